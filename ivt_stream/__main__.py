@@ -1,0 +1,5 @@
+import sys
+
+from ivt_stream.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Work on whole files: classify, evaluate and plot."""

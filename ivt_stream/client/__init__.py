@@ -1,0 +1,1 @@
+"""Receive a stream's events."""

@@ -1,0 +1,1 @@
+"""Everything that goes over MQTT, as immutable records. Times are integer microseconds."""

@@ -1,0 +1,1 @@
+"""One running stream: from a source, through the engine, to the broker."""

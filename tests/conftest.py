@@ -1,0 +1,46 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.programs import Mosquitto, find_program
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI has every program and file, so a skip there means that a check went missing."""
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+    return report
+
+
+@pytest.fixture(scope="session")
+def recordings():
+    folder = os.environ.get("IVT_RECORDINGS")
+    if not folder:
+        pytest.skip("set IVT_RECORDINGS to the folder of public recordings")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Gives the path of an installed program, or skips the test."""
+    return lambda name: find_program(name) or pytest.skip(f"{name} is not installed")
+
+
+@pytest.fixture
+def mosquitto(program):
+    program("mosquitto")
+    with Mosquitto() as broker:
+        yield broker
