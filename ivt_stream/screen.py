@@ -11,12 +11,16 @@ Position: TypeAlias = tuple[
 
 
 class Screen(Struct, frozen=True):
-    """The size of the display area. What is not known is None."""
+    """The display area. What is not known is None.
+
+    `tilt_deg` is how far its top leans toward the participant in the tracker's user coordinates.
+    """
 
     width_mm: float | None = None
     height_mm: float | None = None
     width_px: int | None = None
     height_px: int | None = None
+    tilt_deg: float | None = None
 
     def position(self, x_mm: float, y_mm: float) -> Position:
         """A point in all three units, as far as they are known, rounded as it is published."""

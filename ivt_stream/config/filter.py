@@ -66,6 +66,13 @@ class FilterSettings(Section):
     smoothing_expansion_radius: int = Field(
         2, ge=0, le=50, description="samples that adaptive smoothing adds on each side"
     )
+    screen_tilt_deg: float | None = Field(
+        None,
+        ge=-90,
+        le=90,
+        description="the screen's tilt in the tracker's coordinates, in which directions are "
+        "smoothed; without it, the source's own, or else the 20 of Tobii's mounts",
+    )
     velocity_method: Literal["auto", "tobii_gaze_dir", "ray3d_gaze_dir", "ray3d", "olsen2d"] = (
         Field("auto", description="how the angle is measured; auto is the first the data allows")
     )
