@@ -112,4 +112,11 @@ class Mark:
     origin: Literal["recording", "ttl"] = "recording"
 
 
-Item: TypeAlias = Samples | Setup | Break | Mark
+@dataclass(frozen=True)
+class AreaChange:
+    """These areas of interest replace those before. Each is written as in the config file."""
+
+    aois: list[dict[str, Any]]
+
+
+Item: TypeAlias = Samples | Setup | Break | Mark | AreaChange

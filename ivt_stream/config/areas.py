@@ -1,7 +1,92 @@
-"""Areas of interest."""
+"""Areas of interest, as the config file and `control/aois` write them."""
 
-from ivt_stream.config.section import Section
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator, model_validator
+
+from ivt_stream.config.section import NO_FLAG, Section, fold
+
+MAX_AREAS = 2000
+MAX_POINTS = 500
+
+Coordinate = Annotated[float, Field(ge=-1e6, le=1e6)]
+Size = Annotated[float, Field(gt=0, le=1e6)]
+
+_NEEDS = {
+    "rectangle": ("x", "y", "width", "height"),
+    "circle": ("x", "y", "radius"),
+    "polygon": ("points",),
+}
+
+
+class Area(Section):
+    """A rectangle by its top left corner, a circle by its centre, or a polygon by its points.
+
+    In display fractions, a circle's radius is a fraction of the screen's width.
+    """
+
+    name: str = Field(min_length=1, max_length=100)
+    shape: Literal["rectangle", "circle", "polygon"]
+    unit: Literal["fraction", "mm", "px"] = "fraction"
+    x: Coordinate | None = None
+    y: Coordinate | None = None
+    width: Size | None = None
+    height: Size | None = None
+    radius: Size | None = None
+    points: tuple[tuple[Coordinate, Coordinate], ...] | None = Field(
+        None, min_length=3, max_length=MAX_POINTS
+    )
+    dwell_ms: float = Field(300.0, ge=0, le=3_600_000)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _any_letter_case(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        return {k if k in cls.model_fields else fold(str(k)): v for k, v in values.items()}
+
+    @model_validator(mode="after")
+    def _complete(self) -> "Area":
+        needs = _NEEDS[self.shape]
+        given = {key for keys in _NEEDS.values() for key in keys if getattr(self, key) is not None}
+        if given != set(needs):
+            raise ValueError(f"the {self.shape} {self.name!r} takes exactly {', '.join(needs)}")
+        numbers = [n for point in self.points or () for n in point] or [
+            getattr(self, key) for key in needs
+        ]
+        if self.unit == "fraction" and max(map(abs, numbers)) > 3:
+            raise ValueError(
+                f'{self.name!r} lies far off the screen in fractions; add unit = "px" or "mm"'
+            )
+        return self
 
 
 class AreaSettings(Section):
     """Areas of interest"""
+
+    aois: tuple[Area, ...] = Field(
+        (),
+        max_length=MAX_AREAS,
+        description="the areas at the start, each an [[aois]] table",
+        json_schema_extra=NO_FLAG,
+    )
+    aoi_margin_mm: float = Field(
+        5.0, ge=0, le=100, description="how far gaze may stray outside an area and stay in it"
+    )
+    aoi_grace_ms: float = Field(
+        700.0, ge=100, le=10_000, description="how long gaze may be lost and stay in an area"
+    )
+
+    @field_validator("aois")
+    @classmethod
+    def _named_once(cls, areas: tuple[Area, ...]) -> tuple[Area, ...]:
+        names = set()
+        for area in areas:
+            if area.name in names:
+                raise ValueError(f"two areas are named {area.name!r}")
+            names.add(area.name)
+        return areas
+
+
+def as_tables(areas: tuple[Area, ...]) -> list[dict[str, Any]]:
+    return [area.model_dump(mode="json", exclude_none=True) for area in areas]

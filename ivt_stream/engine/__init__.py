@@ -1,6 +1,7 @@
 """The streaming I-VT filter. `state.py` tells how it works, and `pipeline.py` lists its stages."""
 
 from ivt_stream.config.filter import FilterSettings
+from ivt_stream.engine.area_engine import AreaEngine
 from ivt_stream.engine.engine import Engine
 from ivt_stream.engine.kernel import warm_up
 from ivt_stream.engine.labeller import Labeller
@@ -10,6 +11,7 @@ from ivt_stream.screen import Screen
 
 __all__ = [
     "LOST_EYE",
+    "AreaEngine",
     "Break",
     "Channels",
     "Engine",

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import register_jitable
+from numba.core import cgutils
+from numba.extending import intrinsic, register_jitable
 
 from ivt_stream import samples
 
@@ -17,12 +18,23 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No stage allocates, so Numba's reference counting would be pure cost. NumPy's error model turns
 # a division by zero into NaN, which the stages treat as "not known".
-_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def compiled(function: Function) -> Function:
-    """Let compiled code call this function. It stays an ordinary function for Python."""
-    return cast(Function, register_jitable(no_cfunc_wrapper=True, **_OPTIONS)(function))
+    """Compile a function into each of its callers. It stays an ordinary function for Python."""
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+def seldom(function: Function) -> Function:
+    """Like `compiled`, for what the usual sample does not need: one copy serves all callers."""
+    return cast(Function, register_jitable(forceinline=False, **_OPTIONS)(function))
+
+
+def pasted(function: Function) -> Function:
+    """For a thin function above the stages: its text goes into its callers. Numba would otherwise
+    optimise all that lies below it once more, which makes the first start seconds longer."""
+    return cast(Function, numba.njit(inline="always")(function))
 
 
 def source_digest() -> str:
@@ -33,7 +45,7 @@ def source_digest() -> str:
 
 def load(function: Function, *examples: Any) -> Function:
     """Machine code for arguments like `examples`, called without Numba's type dispatch."""
-    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     try:
         dispatcher.enable_caching()
     except RuntimeError:
@@ -54,3 +66,15 @@ class _Notice(numba.core.event.Listener):  # type: ignore[misc]
 
     def on_end(self, event: object) -> None:
         pass
+
+
+def _copy(_: Any, target: Any, source: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, records: Any) -> None:
+        size = context.get_constant(numba.intp, source.size)
+        cgutils.raw_memcpy(builder, *records, size, 1)
+
+    return (numba.void(target, source), generate) if target.dtype == source.dtype else None
+
+
+#: `copy(target, source)` for two records. Numba's own assignment moves them byte by byte.
+copy: Callable[[Any, Any], None] = intrinsic(_copy)

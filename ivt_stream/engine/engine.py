@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ivt_stream.config.filter import FilterSettings
 from ivt_stream.engine import plan
 from ivt_stream.engine.kernel import BREAK, FLUSH, PUSH, SET_INTERVAL, warm_up
+from ivt_stream.engine.onsets import FIRST_VARIANCE
 from ivt_stream.engine.output import Events
 from ivt_stream.engine.state import COUNTERS, OUTPUT, STATE, TRACE, Method
 from ivt_stream.samples import (
@@ -45,8 +46,8 @@ class Engine:
         self._state = np.zeros(1, STATE)
         self._state["mask"] = plan.ring_size(rules) - 1
         self._state["last_seen"] = -1
+        self._state["onsets"]["variance"] = FIRST_VARIANCE
         self._state["rules"]["trace"] = trace
-        self._state["onsets"]["tune"] = TUNE
         # Views that read the state without NumPy's cost per field.
         self._output = _bytes_of(self._state["output"][0])
         self._trace = _bytes_of(self._state["trace"][0])
@@ -112,6 +113,12 @@ class Engine:
     def look_every(self, interval_us: int) -> None:
         """Have `Events.with_looks` tell this often, in stream time, where gaze rests."""
         self._state["rules"]["look_us"] = interval_us
+        self._state["onsets"]["look_due_us"] = NO_TIME
+
+    @property
+    def now_us(self) -> int:
+        """The time of the newest sample that the filter has taken."""
+        return int(self._state["now_us"][0])
 
     @property
     def counters(self) -> dict[str, int]:
@@ -158,5 +165,3 @@ class Engine:
 
 def _bytes_of(array: NDArray[np.void]) -> memoryview:
     return array.view(np.uint8).data
-
-TUNE = [0.0]*14+[1.5,2.0]

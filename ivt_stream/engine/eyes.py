@@ -5,7 +5,7 @@ Look-ahead: gap fill waits up to its limit for an eye to come back. Combining ne
 
 import math
 
-from ivt_stream.engine.compiler import compiled
+from ivt_stream.engine.compiler import compiled, seldom
 from ivt_stream.engine.state import DIRECTION, LEFT, ORIGIN, POINT, POSITION, RIGHT, Record, slot
 from ivt_stream.engine.vectors import Vector, dot, minus, plus, scaled, store, unit
 
@@ -39,7 +39,7 @@ def _side(sample: Record, side: int) -> Record:
     return sample.right if side else sample.left
 
 
-@compiled
+@seldom
 def fill_gaps(s: Record) -> None:
     """Look at the newest sample: it may close an eye's gap, or make it too long to fill."""
     newest = s.admitted - 1

@@ -2,7 +2,7 @@
 
 import math
 
-from ivt_stream.engine.compiler import compiled
+from ivt_stream.engine.compiler import compiled, seldom
 from ivt_stream.engine.labels import FIXATION, GAP
 from ivt_stream.engine.merging import finish, release_unclassified, resolve, review
 from ivt_stream.engine.spans import add, begin, set_from, set_to
@@ -16,7 +16,7 @@ def _open_run(s: Record) -> Record:
     return s.spans[s.span_count - 1]
 
 
-@compiled
+@seldom
 def _close_run(s: Record, end_us: int) -> None:
     run = _open_run(s)
     run.end_us = max(end_us, run.start_us)
@@ -29,7 +29,7 @@ def _close_run(s: Record, end_us: int) -> None:
         s.piece_count = 0
 
 
-@compiled
+@seldom
 def _next_run(s: Record, label: int, start_us: int) -> Record:
     after_gap = False
     if s.span_count:
@@ -73,7 +73,7 @@ def group(s: Record, number: int, label: int) -> None:
     s.last_label = label
 
 
-@compiled
+@seldom
 def begin_hole(s: Record) -> None:
     """The run before a hole ends half an interval after its last sample."""
     last = slot(s, s.admitted - 1)
@@ -84,7 +84,7 @@ def begin_hole(s: Record) -> None:
     s.last_label = GAP
 
 
-@compiled
+@seldom
 def pause(s: Record) -> None:
     """Finish all that lies before the open hole, without waiting to see how long it is."""
     resolve(s, True)
@@ -93,14 +93,14 @@ def pause(s: Record) -> None:
         retract(s, 0)
 
 
-@compiled
+@seldom
 def end_hole(s: Record, next_us: int) -> None:
     run = _open_run(s)
     run.end_us = max(next_us - int(s.clock.interval_us / 2), run.start_us + 1)
     review(s, False)
 
 
-@compiled
+@seldom
 def end_timeline(s: Record) -> None:
     """The last event ends at the last sample."""
     run = _open_run(s)

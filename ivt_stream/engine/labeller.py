@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ivt_stream.config.filter import FilterSettings
-from ivt_stream.engine.engine import Engine
+from ivt_stream.config import FilterSettings
+from ivt_stream.engine.area_engine import AreaEngine
 from ivt_stream.engine.output import Events
 from ivt_stream.engine.state import NO_ID, TRACE
-from ivt_stream.samples import NO_TIME, Break, Label, Samples, Setup
+from ivt_stream.samples import NO_TIME, AreaChange, Break, Label, Samples, Setup
 
 _NAMES = TRACE.names or ()
 LABELLED = np.dtype(
@@ -15,7 +15,7 @@ LABELLED = np.dtype(
 )
 
 
-class Labeller(Engine):
+class Labeller(AreaEngine):
     """An engine for `feed` and `flush` whose `take` gives the samples with their final events."""
 
     def __init__(self, setup: Setup, settings: FilterSettings | None = None) -> None:
@@ -24,7 +24,7 @@ class Labeller(Engine):
         self._finals: list[NDArray[np.void]] = []
         self._given = 0  # samples of the open event that `take` has handed out already
 
-    def feed(self, item: Samples | Setup | Break) -> Events:
+    def feed(self, item: Samples | Setup | Break | AreaChange) -> Events:
         return self._note(super().feed(item))
 
     def flush(self) -> Events:

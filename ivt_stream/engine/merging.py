@@ -11,7 +11,7 @@ is decided on the next fixation's running mean:
 
 import math
 
-from ivt_stream.engine.compiler import compiled
+from ivt_stream.engine.compiler import compiled, copy, seldom
 from ivt_stream.engine.labels import FIXATION, UNCLASSIFIED
 from ivt_stream.engine.spans import absorb, put_end
 from ivt_stream.engine.starts import (
@@ -26,8 +26,9 @@ from ivt_stream.engine.state import MAX_SPANS, NO_ID, Record
 from ivt_stream.engine.vectors import gaze_angle, scaled, vector
 from ivt_stream.samples import HOLE_INTERVALS
 
-#: How far a running mean may still move when all of its time lies ahead.
-DRIFT_DEG = 1.5
+#: How far a running mean may still move when all of its time lies ahead. A mean settles
+#: quickly, so the allowance falls with the fourth power of the share that is left.
+DRIFT_DEG = 1.0
 
 WAIT, JOIN, SEPARATE = range(3)
 
@@ -39,7 +40,7 @@ def _time_left_us(s: Record, span: Record) -> Record:
     return due_us - (s.now_us - span.end_us)
 
 
-@compiled
+@seldom
 def _verdict(s: Record, decide_now: bool) -> int:
     rules, head, last = s.rules, s.spans[0], s.spans[s.span_count - 1]
     between_us = (last.start_us if last.label == FIXATION else last.end_us) - head.end_us
@@ -56,7 +57,7 @@ def _verdict(s: Record, decide_now: bool) -> int:
     if decide_now:
         return JOIN if apart_deg <= rules.merge_deg else SEPARATE
     ahead = left_us / (left_us + last.end_us - last.start_us)
-    return SEPARATE if apart_deg > rules.merge_deg + s.onsets.tune[14] * ahead**s.onsets.tune[15] else WAIT
+    return SEPARATE if apart_deg > rules.merge_deg + DRIFT_DEG * ahead**4 else WAIT
 
 
 @compiled
@@ -64,7 +65,7 @@ def _is_short(s: Record, span: Record) -> Record:
     return span.label == FIXATION and span.end_us - span.start_us < s.rules.min_fixation_us
 
 
-@compiled
+@seldom
 def release_unclassified(s: Record) -> None:
     if s.unclassified.count:
         s.unclassified.id = new_id(s)
@@ -72,7 +73,7 @@ def release_unclassified(s: Record) -> None:
         s.unclassified.count = 0
 
 
-@compiled
+@seldom
 def finish(s: Record, span: Record) -> None:
     """Make a span final. Unclassified ones wait for a moment, as the next may be one too."""
     discarded = _is_short(s, span)
@@ -80,7 +81,7 @@ def finish(s: Record, span: Record) -> None:
         if s.unclassified.count:
             absorb(s.unclassified, span)
         else:
-            s.unclassified = span
+            copy(s.unclassified, span)
             s.unclassified.label = UNCLASSIFIED
     else:
         release_unclassified(s)
@@ -90,7 +91,7 @@ def finish(s: Record, span: Record) -> None:
     retract_passed(s, span, discarded)
 
 
-@compiled
+@seldom
 def resolve(s: Record, decide_now: bool) -> None:
     """Merge the waiting spans or finish them, if that can be decided."""
     verdict = _verdict(s, decide_now)
@@ -102,7 +103,7 @@ def resolve(s: Record, decide_now: bool) -> None:
         else:
             finish(s, s.spans[at])
     if verdict == SEPARATE:
-        s.spans[0] = s.spans[s.span_count - 1]
+        copy(s.spans[0], s.spans[s.span_count - 1])
     s.span_count = 1
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ivt_stream.engine.labels import FIXATION, GAP, SACCADE
+from ivt_stream.engine.labels import FIXATION, GAP, SACCADE, UNCLASSIFIED
 from ivt_stream.engine.state import NO_ID, OUTPUT, Kind, Reason
 from ivt_stream.messages import events
 from ivt_stream.messages.base import Event
@@ -21,19 +21,22 @@ _Row: Any = namedtuple("_Row", _NAMES)  # type: ignore[misc]
 _LAYOUT = struct.Struct("".join(OUTPUT[name].char for name in _NAMES))
 _START, _END, _RETRACT, _TIMELINE, _RATE, _LOOK = map(int, Kind)
 _STARTS = {FIXATION: events.FixationStart, SACCADE: events.SaccadeStart, GAP: events.GapStart}
+_GAZE = {FIXATION: "resting", SACCADE: "moving", GAP: "lost", UNCLASSIFIED: "stopped"}
 _REASONS: list[Any] = [reason.name for reason in Reason]
 
 
 class Look(NamedTuple):
-    """Where gaze is, as far as is known at `time_us`. The rest holds only while `resting`."""
+    """What gaze does, as far as is known at `time_us`. The other fields hold while it rests:
+    the open fixation's mean position, and its position of late."""
 
     time_us: int
-    resting: bool
-    lost: bool
+    gaze: str  # resting, moving, lost or stopped
     fixation_id: int
     start_us: int
     x_mm: float
     y_mm: float
+    recent_x_mm: float
+    recent_y_mm: float
 
 
 class Events:
@@ -78,8 +81,8 @@ def _message(row: Any, screen: Screen) -> Event | Look:
     if kind == _END:
         return _end(row, screen)
     if kind == _LOOK:
-        resting, lost = row.label == FIXATION, row.label == GAP
-        return Look(now, resting, lost, row.id, row.start_us, row.x_mm, row.y_mm)
+        positions = row.x_mm, row.y_mm, row.to_x_mm, row.to_y_mm
+        return Look(now, _GAZE[row.label], row.id, row.start_us, *positions)
     if kind == _RETRACT:
         into = None if row.merged_into == NO_ID else row.merged_into
         return events.Retract(row.id, _REASONS[row.reason], into, decided_us=now)

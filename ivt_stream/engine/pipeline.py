@@ -2,7 +2,7 @@
 
 import math
 
-from ivt_stream.engine.compiler import compiled
+from ivt_stream.engine.compiler import compiled, seldom
 from ivt_stream.engine.eyes import combine
 from ivt_stream.engine.grouping import group
 from ivt_stream.engine.labels import label_of
@@ -24,7 +24,7 @@ def _trace(s: Record, sample: Record, label: int) -> None:
     row.label, row.eyes = label, sample.eyes
 
 
-@compiled
+@seldom
 def advance(s: Record, draining: bool) -> None:
     """Move each stage as far as its look-ahead allows, or when `draining` to the last sample."""
     rules = s.rules

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ivt_stream.config.filter import FilterSettings
+from ivt_stream.engine.onsets import STRETCH_US
 from ivt_stream.engine.state import LEFT, POINT, QUANTITIES, RIGHT, Method, Window
 from ivt_stream.engine.window import window_samples
 from ivt_stream.errors import UserError
@@ -52,6 +53,10 @@ def make_rules(setup: Setup, settings: FilterSettings) -> dict[str, Any]:
         "smooth_widen": settings.smoothing_expansion_radius * adaptive,
         "smooth_min": settings.smoothing_min_samples * adaptive,
         "smooth_median": settings.smoothing.startswith("median"),
+        "median_of_3": (
+            settings.smoothing in ("median", "median_strict")
+            and settings.smooth_window_samples == 3
+        ),
         "smooth_strict": settings.smoothing.endswith("_strict"),
         "smooth_quantities": QUANTITIES if method >= Method.ray3d or second_guessed else POINT,
         "method": method,
@@ -86,7 +91,8 @@ def make_rules(setup: Setup, settings: FilterSettings) -> dict[str, Any]:
 def ring_size(rules: dict[str, Any]) -> int:
     """As much of the ring as the stages can reach into at any rate: less is kinder to the cache."""
     smoothing = 2 * (rules["smooth_half"] + rules["smooth_widen"])
-    return 1 << int(rules["fill_samples"] + smoothing + 2 * rules["window_max"] + 8).bit_length()
+    windows = 2 * max(rules["window_max"], math.ceil(STRETCH_US * MAX_RATE_HZ / 1e6))
+    return 1 << int(rules["fill_samples"] + smoothing + windows + 8).bit_length()
 
 
 def latency(rules: dict[str, Any], rate_hz: float) -> Latency:

@@ -1,6 +1,6 @@
 """Follow the sample rate when it really changes."""
 
-from ivt_stream.engine.compiler import compiled
+from ivt_stream.engine.compiler import compiled, seldom
 from ivt_stream.engine.onsets import set_weights
 from ivt_stream.engine.state import NO_ID, Kind, Record, put
 from ivt_stream.engine.window import window_samples
@@ -14,7 +14,7 @@ TOLERANCE = 0.15
 HOLES_IN_A_ROW = 6
 
 
-@compiled
+@seldom
 def set_interval(s: Record, interval_us: float) -> None:
     clock, rules = s.clock, s.rules
     interval_us = max(interval_us, 1e6 / MAX_RATE_HZ)

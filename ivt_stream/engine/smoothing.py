@@ -3,12 +3,12 @@
 Look-ahead: half the window, plus the widening of the adaptive modes.
 """
 
-from ivt_stream.engine.compiler import compiled
-from ivt_stream.engine.state import DIRECTION, Record, slot
+from ivt_stream.engine.compiler import compiled, seldom
+from ivt_stream.engine.state import DIRECTION, POINT, QUANTITIES, Record, slot
 from ivt_stream.engine.vectors import store, unit, vector
 
 
-@compiled
+@seldom
 def _pick(s: Record, number: int, reach: int) -> int:
     """List the valid samples within `reach` in `s.picked`, and count them."""
     count = 0
@@ -18,7 +18,7 @@ def _pick(s: Record, number: int, reach: int) -> int:
     return count
 
 
-@compiled
+@seldom
 def _median(s: Record, count: int, quantity: int) -> float:
     values = s.sorted
     for done in range(count):
@@ -30,7 +30,7 @@ def _median(s: Record, count: int, quantity: int) -> float:
     return float(values[(count - 1) // 2] + values[count // 2]) / 2
 
 
-@compiled
+@seldom
 def _mean(s: Record, count: int, quantity: int) -> float:
     total = 0.0
     for picked in range(count):
@@ -38,28 +38,40 @@ def _mean(s: Record, count: int, quantity: int) -> float:
     return total / count
 
 
-@compiled
-def smooth(s: Record, number: int) -> None:
-    """Fill in a valid sample's `smooth` quantities."""
+@seldom
+def _smooth_any(s: Record, number: int) -> None:
     rules, sample = s.rules, slot(s, number)
     count = _pick(s, number, rules.smooth_half)
     if count < rules.smooth_min:
         count = _pick(s, number, rules.smooth_half + rules.smooth_widen)
-
-    if count == 1 or (rules.smooth_strict and count <= 2 * rules.smooth_half):
-        for quantity in range(rules.smooth_quantities):
+    left_alone = count == 1 or (rules.smooth_strict and count <= 2 * rules.smooth_half)
+    for quantity in range(rules.smooth_quantities):
+        if left_alone:
             sample.smooth[quantity] = sample.raw[quantity]
-        return
-    if rules.smooth_median and count == 3:
-        # The usual case needs no sorting, whose branches noise makes unpredictable.
-        first, second, third = slot(s, s.picked[0]), slot(s, s.picked[1]), slot(s, s.picked[2])
-        for quantity in range(rules.smooth_quantities):
-            a, b, c = first.raw[quantity], second.raw[quantity], third.raw[quantity]
-            sample.smooth[quantity] = max(min(a, b), min(max(a, b), c))
+        elif rules.smooth_median:
+            sample.smooth[quantity] = _median(s, count, quantity)
+        else:
+            sample.smooth[quantity] = _mean(s, count, quantity)
+
+
+@compiled
+def _middle(a: Record, b: Record, c: Record, at: int) -> None:
+    """The median of three needs no sorting, whose branches noise makes unpredictable."""
+    low, high = min(a.raw[at], b.raw[at]), max(a.raw[at], b.raw[at])
+    b.smooth[at] = max(low, min(high, c.raw[at]))
+
+
+@compiled
+def smooth(s: Record, number: int) -> None:
+    """Fill in a valid sample's `smooth` quantities."""
+    before, sample, after = slot(s, number - 1), slot(s, number), slot(s, number + 1)
+    if s.rules.median_of_3 and s.first < number < s.combined - 1 and before.valid and after.valid:
+        for quantity in range(POINT):
+            _middle(before, sample, after, quantity)
+        if s.rules.smooth_quantities > POINT:
+            for quantity in range(POINT, QUANTITIES):
+                _middle(before, sample, after, quantity)
     else:
-        for quantity in range(rules.smooth_quantities):
-            sample.smooth[quantity] = (
-                _median(s, count, quantity) if rules.smooth_median else _mean(s, count, quantity)
-            )
-    if not rules.flat:
+        _smooth_any(s, number)
+    if not s.rules.flat:
         store(sample.smooth, DIRECTION, unit(vector(sample.smooth, DIRECTION)))

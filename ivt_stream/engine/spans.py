@@ -2,7 +2,7 @@
 
 import math
 
-from ivt_stream.engine.compiler import compiled
+from ivt_stream.engine.compiler import compiled, seldom
 from ivt_stream.engine.labels import FIXATION, GAP, SACCADE
 from ivt_stream.engine.state import DIRECTION, NO_ID, POSITION, Kind, Record, put
 from ivt_stream.engine.vectors import DEGREES, Vector, dot, gaze_angle, plus, scaled, store, vector
@@ -11,7 +11,7 @@ BLINK_MIN_US = 40_000
 BLINK_MAX_US = 700_000
 
 
-@compiled
+@seldom
 def begin(span: Record, label: int, start_us: int) -> None:
     span.label, span.id = label, NO_ID
     span.start_us = span.end_us = start_us
@@ -63,7 +63,7 @@ def add(span: Record, sample: Record, flat: bool) -> None:
         set_to(span, sample)
 
 
-@compiled
+@seldom
 def absorb(span: Record, later: Record) -> None:
     span.end_us = later.end_us
     span.count += later.count
@@ -84,7 +84,7 @@ def _dispersion_deg(span: Record, flat: bool) -> float:
     return DEGREES * (math.atan(spread / mean[2]) if flat else spread)
 
 
-@compiled
+@seldom
 def put_end(s: Record, span: Record) -> None:
     out = put(s, Kind.END, span.label, span.id, span.start_us)
     out.end_us, out.sample_count = span.end_us, span.count

@@ -5,7 +5,7 @@ event, the event claims the nearest start of its kind and takes its id, or gets 
 A start that the filter has passed without claiming is retracted.
 """
 
-from ivt_stream.engine.compiler import compiled
+from ivt_stream.engine.compiler import compiled, copy, seldom
 from ivt_stream.engine.labels import FIXATION
 from ivt_stream.engine.state import MAX_STARTS, NO_ID, Kind, Reason, Record, put
 
@@ -19,22 +19,23 @@ def new_id(s: Record) -> Record:
     return s.next_id - 1
 
 
-@compiled
+@seldom
 def _publish(s: Record, label: int, start_us: int, x_mm: float, y_mm: float, late: bool) -> Record:
     out = put(s, Kind.START, label, new_id(s), start_us)
     out.x_mm, out.y_mm, out.late = x_mm, y_mm, late or start_us < s.onsets.phase_us
     if not out.late:
         onsets = s.onsets
-        onsets.phase, onsets.phase_us, onsets.away_count = label, start_us, 0
+        onsets.phase, onsets.phase_us, onsets.outward_count = label, start_us, 0
         if label == FIXATION:
             onsets.fixation_id, onsets.fixation_us = out.id, start_us
             onsets.position_sum[0], onsets.position_sum[1] = x_mm, y_mm
+            onsets.recent[0], onsets.recent[1] = x_mm, y_mm
             onsets.position_count = 1
             onsets.look_due_us = s.now_us
     return out.id
 
 
-@compiled
+@seldom
 def announce(s: Record, label: int, start_us: int, x_mm: float, y_mm: float) -> None:
     """Publish a provisional start. With too many waiting, its event gets one when it is sure."""
     if s.start_count < MAX_STARTS:
@@ -45,7 +46,7 @@ def announce(s: Record, label: int, start_us: int, x_mm: float, y_mm: float) -> 
         start.id = _publish(s, label, start_us, x_mm, y_mm, False)
 
 
-@compiled
+@seldom
 def nearest_start(s: Record, span: Record) -> int:
     """Where in `s.starts` the span's start waits, or -1."""
     best, best_us = -1, 0
@@ -58,11 +59,11 @@ def nearest_start(s: Record, span: Record) -> int:
     return best
 
 
-@compiled
+@seldom
 def _remove(s: Record, at: int) -> None:
     s.start_count -= 1
     for later in range(at, s.start_count):
-        s.starts[later] = s.starts[later + 1]
+        copy(s.starts[later], s.starts[later + 1])
 
 
 @compiled
@@ -72,7 +73,7 @@ def start_position(span: Record) -> tuple[float, float]:
     return span.from_position[0], span.from_position[1]
 
 
-@compiled
+@seldom
 def claim(s: Record, span: Record, ended: bool) -> None:
     """Give an id to a span that is sure to become an event."""
     at = nearest_start(s, span)
@@ -84,7 +85,7 @@ def claim(s: Record, span: Record, ended: bool) -> None:
         span.id = _publish(s, span.label, span.start_us, x_mm, y_mm, ended)
 
 
-@compiled
+@seldom
 def retract(s: Record, at: int) -> None:
     start = s.starts[at]
     out = put(s, Kind.RETRACT, start.label, start.id, start.start_us)
@@ -92,7 +93,7 @@ def retract(s: Record, at: int) -> None:
     _remove(s, at)
 
 
-@compiled
+@seldom
 def retract_passed(s: Record, span: Record, discarded: bool) -> None:
     """Retract the starts that no event after this sure span could claim."""
     at = 0

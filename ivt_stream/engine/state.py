@@ -95,6 +95,7 @@ RULES = _record(
     smooth_widen=_int,
     smooth_min=_int,
     smooth_median=_flag,
+    median_of_3=_flag,
     smooth_strict=_flag,
     smooth_quantities=_int,
     method=_int,
@@ -200,14 +201,16 @@ ONSETS = _record(
     lost=_flag,
     centre=_XY,
     variance=_XY,
-    noise_us=_float,
-    away_count=_int,
-    away_us=_int,
-    away_deg=_float,
-    mean_weight=_float,
+    recent=_XY,
+    outward=_XY,
+    outward_count=_int,
+    outward_us=_int,
+    centre_weight=_float,
     noise_weight=_float,
+    recent_weight=_float,
+    growth=_float,
+    stretch=_int,
     look_due_us=_int,
-    tune=(_float, 16),
 )
 
 OUTPUT = _record(
@@ -290,7 +293,7 @@ STATE = _record(
 
 @compiled
 def slot(s: Record, number: int) -> Record:
-    return s.ring[number & s.mask]
+    return s.ring[np.uint64(number & s.mask)]  # unsigned, to spare the test for a negative index
 
 
 @compiled

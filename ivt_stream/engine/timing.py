@@ -5,7 +5,7 @@ or be a stray, and one far behind may be a stray or begin a new timeline. Such s
 `s.clock.doubted` until those after them tell which.
 """
 
-from ivt_stream.engine.compiler import compiled
+from ivt_stream.engine.compiler import compiled, copy, pasted, seldom
 from ivt_stream.engine.eyes import fill_gaps, is_valid
 from ivt_stream.engine.grouping import begin_hole, end_hole, end_timeline, pause
 from ivt_stream.engine.labels import UNCLASSIFIED
@@ -45,14 +45,14 @@ def _is_hole(clock: Record, step_us: int) -> Record:
     return step_us > HOLE_INTERVALS * clock.interval_us
 
 
-@compiled
+@pasted
 def _drain(s: Record) -> None:
     advance(s, True)
     s.first = s.filled = s.admitted
     s.onsets.phase, s.onsets.valid_in_a_row = UNCLASSIFIED, 0
 
 
-@compiled
+@pasted
 def interrupt(s: Record) -> None:
     """Close the open events as at a hole too long to merge across."""
     if s.clock.started and not s.clock.paused:
@@ -60,9 +60,11 @@ def interrupt(s: Record) -> None:
         _drain(s)
         begin_hole(s)
         pause(s)
+        if s.rules.look_us:
+            put(s, Kind.LOOK, UNCLASSIFIED, NO_ID, s.now_us)
 
 
-@compiled
+@pasted
 def _close(s: Record) -> None:
     if s.clock.started:
         _drain(s)
@@ -70,7 +72,7 @@ def _close(s: Record) -> None:
     s.clock.started = s.clock.paused = False
 
 
-@compiled
+@seldom
 def _admit(s: Record, sample: Record, index: int, now_us: int) -> None:
     clock, previous = s.clock, slot(s, s.admitted - 1)
     time_us, clock_us = sample.time_us, 0
@@ -98,7 +100,8 @@ def _admit(s: Record, sample: Record, index: int, now_us: int) -> None:
     new = slot(s, s.admitted)
     s.admitted += 1
     new.index, new.time_us, new.clock_us = index, time_us, clock_us
-    new.left, new.right = sample.left, sample.right
+    copy(new.left, sample.left)
+    copy(new.right, sample.right)
     valid = LEFT * is_valid(s.rules, sample.left) + RIGHT * is_valid(s.rules, sample.right)
     new.eyes = valid & s.rules.eyes
     if s.rules.fill_us > 0:
@@ -106,11 +109,11 @@ def _admit(s: Record, sample: Record, index: int, now_us: int) -> None:
     else:
         s.filled = s.admitted
     advance(s, False)
-    if s.rules.look_us:
+    if s.rules.look_us and s.now_us >= s.onsets.look_due_us:
         look(s)
 
 
-@compiled
+@pasted
 def _leave_out(s: Record, count: int) -> None:
     s.counters.out_of_order += count
     s.clock.left_out_in_a_row += count
@@ -118,7 +121,7 @@ def _leave_out(s: Record, count: int) -> None:
         interrupt(s)
 
 
-@compiled
+@pasted
 def _settle_doubts(s: Record, believe: bool, now_us: int) -> None:
     clock = s.clock
     if believe:
@@ -129,7 +132,7 @@ def _settle_doubts(s: Record, believe: bool, now_us: int) -> None:
     clock.doubted_count = 0
 
 
-@compiled
+@pasted
 def _weigh_doubts(s: Record, sample: Record) -> None:
     """Let a new sample speak for or against the doubted ones."""
     clock = s.clock
@@ -152,7 +155,7 @@ def _weigh_doubts(s: Record, sample: Record) -> None:
         _settle_doubts(s, True, sample.time_us)
 
 
-@compiled
+@pasted
 def take(s: Record, sample: Record) -> None:
     clock, index = s.clock, s.counters.samples
     s.counters.samples += 1
@@ -162,14 +165,14 @@ def take(s: Record, sample: Record) -> None:
     if step_us > 0 and not _is_hole(clock, step_us):
         _admit(s, sample, index, sample.time_us)
     elif step_us > 0 or step_us < -JUMP_US or clock.doubted_count:
-        clock.doubted[clock.doubted_count] = sample
+        copy(clock.doubted[clock.doubted_count], sample)
         clock.doubted_index = index - clock.doubted_count
         clock.doubted_count += 1
     else:
         _leave_out(s, 1)
 
 
-@compiled
+@pasted
 def stop(s: Record, for_good: bool) -> None:
     """No sample comes for now, so nothing can speak against one that lies ahead."""
     clock = s.clock

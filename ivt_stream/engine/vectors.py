@@ -55,7 +55,12 @@ def unit(v: Vector) -> Vector:
 @compiled
 def chord_angle(a: Vector, b: Vector) -> float:
     """Degrees between two unit vectors. Exact also for tiny angles."""
-    return 2 * DEGREES * math.asin(min(length(minus(a, b)) / 2, 1.0))
+    step = minus(a, b)
+    square = dot(step, step)
+    if square < 1e-3:
+        # Within a fixation, the arcsine's series is exact to 13 digits and several times quicker.
+        return DEGREES * math.sqrt(square) * (1 + square * (1 / 24 + square * (3 / 640)))
+    return 2 * DEGREES * math.asin(min(math.sqrt(square) / 2, 1.0))
 
 
 @compiled

@@ -3,7 +3,7 @@
 Look-ahead: the part of the window after the sample, or all of it where it shifts away from a gap.
 """
 
-from ivt_stream.engine.compiler import compiled
+from ivt_stream.engine.compiler import compiled, seldom
 from ivt_stream.engine.state import Record, Window, slot
 
 #: Clock jitter must not cost a window its last sample.
@@ -12,7 +12,7 @@ _TOLERANCE = 0.01
 WAIT = -1
 
 
-@compiled
+@seldom
 def window_samples(policy: int, window_us: float, fixed: int, interval_us: float) -> int:
     steps = window_us / interval_us
     if policy == Window.FIXED:
@@ -22,7 +22,7 @@ def window_samples(policy: int, window_us: float, fixed: int, interval_us: float
     return max(2, int(steps + min(_TOLERANCE * steps, 0.3)) + 1)
 
 
-@compiled
+@seldom
 def _by_time(s: Record, number: int, draining: bool) -> tuple[int, int]:
     reach_us = s.rules.window_us / 2 * (1 + _TOLERANCE)
     middle_us, most = slot(s, number).clock_us, s.rules.window_max // 2

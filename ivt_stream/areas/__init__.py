@@ -1,0 +1,1 @@
+"""Areas of interest: their shapes on a screen, and gaze's visits to them."""
