@@ -3,9 +3,11 @@
 import re
 from typing import Any
 
+from msgspec.structs import replace
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
 from ivt_stream.config.section import Section
+from ivt_stream.screen import Screen
 
 
 class GeometrySettings(Section):
@@ -30,3 +32,11 @@ class GeometrySettings(Section):
         if len(parts) != 2:
             raise ValueError("write it as WxH, such as 1920x1080")
         return parts
+
+    def screen(self, screen: Screen) -> Screen:
+        """The screen, with what `--screen-mm` and `--screen-px` say in place of its own."""
+        if mm := self.screen_mm:
+            screen = replace(screen, width_mm=mm[0], height_mm=mm[1])
+        if px := self.screen_px:
+            screen = replace(screen, width_px=px[0], height_px=px[1])
+        return screen

@@ -1,7 +1,7 @@
 """From the Pro SDK's user coordinates to display coordinates."""
 
 from collections.abc import Sequence
-from math import hypot
+from math import atan2, degrees, hypot
 from typing import Any
 
 from ivt_stream.screen import Screen
@@ -18,7 +18,9 @@ class DisplayArea:
         width, height = hypot(*across), hypot(*down)
         if not (width > 0 and height > 0):
             raise ValueError("the display area has no size")
-        self.screen = Screen(width_mm=width, height_mm=height)
+        # In user coordinates y points up and z toward the participant.
+        tilt_deg = round(degrees(atan2(down[2], -down[1])), 2)
+        self.screen = Screen(width_mm=width, height_mm=height, tilt_deg=-tilt_deg + 0.0)
         self._origin = tuple(map(float, top_left))
         xx, xy, xz = (part / width for part in across)
         yx, yy, yz = (part / height for part in down)

@@ -6,7 +6,6 @@ from math import nan
 
 import numpy as np
 import polars as pl
-from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from ivt_stream.config import Settings
@@ -94,7 +93,7 @@ class Gaze:
 
         heads = self._survey(ahead)
         if declared:
-            self.screen, self.channels = with_flags(declared.screen, settings), declared.channels
+            self.screen, self.channels = settings.screen(declared.screen), declared.channels
             return
         self._area = _solve_area(heads) if self._unit == "norm" else None
         self.screen = self._find_screen(heads)
@@ -185,7 +184,10 @@ class Gaze:
             and not np.allclose(np.array(mm), settings.screen_mm, rtol=0.02)
         ):
             log.warning("--screen-mm overrides the %.0fx%.0f mm that the file's gaze gives", *mm)
-        return with_flags(Screen(*(mm or (None, None)), *(px or (None, None))), settings)
+        width_mm, height_mm = mm or (None, None)
+        width_px, height_px = px or (None, None)
+        tilt_deg = self._area.screen.tilt_deg if self._area else None
+        return settings.screen(Screen(width_mm, height_mm, width_px, height_px, tilt_deg))
 
     def _find_channels(self, heads: dict[str, pl.DataFrame]) -> Channels:
         settings = self._settings
@@ -250,15 +252,6 @@ class Gaze:
         pupil = np.where(eye.pupil_mm > 0, eye.pupil_mm, nan)
         fields = (x, y, *origin, eye.dir_x, eye.dir_y, eye.dir_z, pupil)
         return Eye._make([*(np.where(valid, field, nan) for field in fields), eye.openness_mm])
-
-
-def with_flags(screen: Screen, settings: Settings) -> Screen:
-    """The screen, with what `--screen-mm` and `--screen-px` say in place of its own."""
-    if mm := settings.screen_mm:
-        screen = replace(screen, width_mm=mm[0], height_mm=mm[1])
-    if px := settings.screen_px:
-        screen = replace(screen, width_px=px[0], height_px=px[1])
-    return screen
 
 
 def _solve_scale(heads: dict[str, pl.DataFrame], unit: str) -> tuple[float, float] | None:

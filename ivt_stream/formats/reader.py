@@ -16,10 +16,10 @@ import polars as pl
 
 from ivt_stream.config import Settings
 from ivt_stream.errors import UserError
-from ivt_stream.formats import notes
+from ivt_stream.formats import notes, runs
 from ivt_stream.formats.clock import Clock
 from ivt_stream.formats.columns import count_known, match
-from ivt_stream.formats.gaze import Gaze, gaze_sources, with_flags
+from ivt_stream.formats.gaze import Gaze, gaze_sources
 from ivt_stream.formats.rows import Part, Splitter, read_rows
 from ivt_stream.formats.text import Chunk, TextTable
 from ivt_stream.samples import Item, Mark, Samples, Setup, make_samples
@@ -74,8 +74,13 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def open_table(path: Path, settings: Settings) -> "Table":
-    """Reads only the header. This and all later reading raise `UserError` for a bad file."""
+    """Reads only the header. This and all later reading raise `UserError` for a bad file.
+
+    A recorded run's folder stands for its samples.
+    """
+    path = runs.samples_of(path)
     with _reading(path):
+        runs.check_version(path)
         return Table(path, settings)
 
 
@@ -96,7 +101,7 @@ class Table:
         gaze_sources(self.columns)
 
     def _parts(self) -> Iterator[Part]:
-        splitter = Splitter(self.path.stem)
+        splitter = Splitter(runs.name_of(self.path))
         chunks = _one_ahead(self._text.chunks(ends_with_newline="notes" in self.columns))
         for chunk, rows in _one_ahead((chunk, read_rows(chunk, self.columns)) for chunk in chunks):
             yield from splitter.split(rows, chunk)
@@ -154,6 +159,7 @@ class Recording:
         self.table, self.name = table, name
         self._kept = kept
         self._rest: Iterator[Part] | None = rest
+        self._gazes: dict[str, Gaze] = {}
 
     def detach(self) -> None:
         """The table's pass has moved on, so further reading starts a pass of its own."""
@@ -183,29 +189,37 @@ class Recording:
                 break
         return pl.concat(frames).head(HEAD_SAMPLES), declared
 
-    def _clock(self) -> Clock:
+    def _clock(self, settings: Settings) -> Clock:
         head, declared = self._head
-        method = self.table.settings.dt_calculation_method
+        method = settings.dt_calculation_method
         return Clock(head, self.table.columns, method, declared.rate_hz if declared else None)
 
-    @cached_property
-    def _gaze(self) -> Gaze:
-        ahead = (part.samples() for part in self._ahead())
-        try:
-            return Gaze(ahead, self.table.columns, self.table.settings, self._head[1])
-        except UserError as error:
-            if "recording" not in self.table.columns:
-                raise
-            raise UserError(f"recording {self.name}: {error}") from None
+    def _gaze(self, settings: Settings) -> Gaze:
+        if settings.eye not in self._gazes:
+            ahead = (part.samples() for part in self._ahead())
+            self._gazes[settings.eye] = Gaze(ahead, self.table.columns, settings, self._head[1])
+        return self._gazes[settings.eye]
+
+    @property
+    def place(self) -> str:
+        """How a message names this recording."""
+        named = "recording" in self.table.columns
+        return f"{self.table.path}: recording {self.name}" if named else str(self.table.path)
 
     @cached_property
     def setup(self) -> Setup:
-        with _reading(self.table.path):
-            return Setup(self._clock().rate_hz, self._gaze.screen, self._gaze.channels)
+        return self.setup_for(self.table.settings)
+
+    def setup_for(self, settings: Settings) -> Setup:
+        """Under other filter settings, of which the choice of eyes and of the interval matter."""
+        with _reading(self.table.path), naming(self.place):
+            rate_hz, gaze = self._clock(settings).rate_hz, self._gaze(settings)
+            return Setup(rate_hz, gaze.screen, gaze.channels)
 
     def blocks(self) -> Iterator[Block]:
         """Everything after `setup`, a chunk of the file at a time."""
-        setup, clock, gaze = self.setup, self._clock(), self._gaze
+        settings, setup = self.table.settings, self.setup
+        clock, gaze = self._clock(settings), self._gaze(settings)
         kept, rest = self._kept, self._rest or self.table._parts_of(self.name)
         self.detach()
         parts = chain((kept.popleft() for _ in range(len(kept))), rest)
@@ -222,7 +236,7 @@ class Recording:
                 between = []
                 for index, note in _notes(part.rows) + _marks(part.rows, clock):
                     if isinstance(note, Setup):
-                        note = replace(note, screen=with_flags(note.screen, self.table.settings))
+                        note = replace(note, screen=settings.screen(note.screen))
                         if opening and note == setup:
                             opening = False
                             continue
