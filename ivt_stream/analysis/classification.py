@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, BinaryIO, TypeVar
+from typing import BinaryIO, TypeVar
 
 import numpy as np
 import polars as pl
@@ -83,11 +83,11 @@ def steps(recording: Recording, progress: Progress) -> Iterator[Block | None]:
     yield None
 
 
-def advance(anyone: Any, block: Block | None) -> list[Any]:
-    """What an engine of any kind decides in one of the `steps`."""
+def advance(finder: engine.AreaEngine, block: Block | None) -> list[engine.Events]:
+    """What the engine decides in one of the `steps`."""
     if block is None:
-        return [anyone.flush()]
-    return [anyone.feed(item) for item in block.items() if not isinstance(item, Mark)]
+        return [finder.flush()]
+    return [finder.feed(item) for item in block.items() if not isinstance(item, Mark)]
 
 
 def classify(table: Table, sinks: Sinks, progress: Progress) -> list[Summary]:
@@ -100,10 +100,7 @@ def _classify(
 ) -> Summary:
     settings, file = recording.table.settings, str(recording.table.path)
     labeller = start(engine.Labeller, recording, settings) if rows else None
-    finder: Any = labeller
-    if getattr(settings, "aois", ()) and (sinks.events or sinks.messages):
-        finder = start(engine.AreaEngine, recording, settings)
-    finder = finder or start(engine.Engine, recording, settings)
+    finder = labeller or start(engine.AreaEngine, recording, settings)
 
     texts = {"recording": recording.name, **({"file": file} if "events" in sinks.pooled else {})}
     table = EventWriter(sinks.events, texts) if sinks.events else None
@@ -113,15 +110,15 @@ def _classify(
     summary = Summary(recording.name, recording.setup.rate_hz)
 
     for block in steps(recording, progress):
-        for decided in advance(finder, block):
+        with naming(recording.place):
+            results = advance(finder, block)
+        for decided in results:
             ends = decided.ends()
             summary.count(ends)
             if table:
                 table.write(ends)
             if messages:
                 messages.write(decided)
-        if labeller and labeller is not finder:
-            advance(labeller, block)
         if block:
             summary.samples += len(block.samples)
             summary.left_out += len(block.samples)

@@ -62,10 +62,12 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
     batch, done = inputs.Batch(paths), []
 
     def work(path: Path, progress: Callable[[float], None]) -> None:
-        table = open_table(path, inputs.settings_for(path, args, settings))
+        table = open_table(path, inputs.settings_for(path, settings))
         with destinations.files_for(path) as files:
             kept = all_columns or _own_columns(table.header)
-            sinks = Sinks(*map(files.get, _ENDINGS), kept=kept, pooled=pooled)  # type: ignore[misc]
+            sinks = Sinks(
+                files.get("output"), files.get("events"), files.get("messages"), kept, pooled
+            )
             summaries = classify(table, sinks, progress)
         done.append(path)
         for summary in summaries:

@@ -59,19 +59,27 @@ def protected(args: argparse.Namespace) -> list[Path]:
     return paths + [run / name for run in map(runs.run_folder, paths) if run for name in names]
 
 
-def settings_for(path: Path, args: argparse.Namespace, settings: Settings) -> Settings:
+def settings_for(path: Path, settings: Settings) -> Settings:
     """A recorded run starts from the filter and areas that it ran with, not from the defaults."""
-    folder = runs.run_folder(path)
-    if folder is None or args.config or "preset" in settings.model_fields_set:
+    if (folder := runs.run_folder(path)) is None:
         return settings
     runs.check_version(path)
     if not (file := folder / runs.SETTINGS).exists():
         log.warning("%s is missing, so the run is classified with the default settings", file)
         return settings
-    own = FilterSettings.model_fields.keys() | AreaSettings.model_fields.keys()
+    own = set(AreaSettings.model_fields)
+    if "preset" not in settings.model_fields_set:
+        own |= set(FilterSettings.model_fields)
     recorded = {key: value for key, value in read_toml(file).items() if key in own}
     given = {key: getattr(settings, key) for key in settings.model_fields_set}
     origins = {key: f"{key} in {file}" for key in recorded.keys() - given.keys()}
+    changed = sorted(given.keys() & (own | {"preset"}))
+    log.info(
+        "%s: using the run's own settings from %s%s",
+        path,
+        file.name,
+        f", except for your {', '.join(changed)}" if changed else "",
+    )
     return validate(Settings, recorded | given, origins)
 
 

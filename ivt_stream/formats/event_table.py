@@ -11,7 +11,7 @@ from ivt_stream.messages import events
 from ivt_stream.messages.base import Event
 from ivt_stream.samples import Label
 
-LABELS = {
+LABELS: dict[type[events.End], Label] = {
     events.FixationEnd: Label.Fixation,
     events.SaccadeEnd: Label.Saccade,
     events.GapEnd: Label.EyesNotFound,
@@ -53,7 +53,7 @@ class EventWriter:
             self.finish()
 
     def finish(self) -> None:
-        texts = [as_text(pl.lit(text).alias(name)) for name, text in self._texts.items()]
+        texts = [as_text(pl.lit(text)).alias(name) for name, text in self._texts.items()]
         rows = pl.concat([self._rows(kind) for kind in LABELS], how="diagonal").sort("place")
         rows = rows.with_columns(texts).select(*dict.fromkeys([*COLUMNS, *self._texts]))
         write_rows(rows, self._file, include_header=self._file.tell() == 0)
@@ -67,7 +67,7 @@ class EventWriter:
         if "aois" in columns:
             columns["aois"] = [";".join(names) or None for names in columns["aois"]]
         return pl.DataFrame(columns, _FIELDS[kind]).with_columns(
-            *([as_text(pl.col("aois"))] if "aois" in columns else []),
+            *([as_text(pl.col("aois")).alias("aois")] if "aois" in columns else []),
             type=pl.lit(LABELS[kind].name),
             place=pl.Series(places, dtype=pl.Int64),
         )

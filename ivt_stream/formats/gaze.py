@@ -169,7 +169,7 @@ class Gaze:
         px = tuple(map(int, stated[0])) if len(stated) and stated[0].min() >= 1 else None
         mm = None
         if self._area:
-            mm = self._area.screen.width_mm, self._area.screen.height_mm
+            mm = self._area.screen.width_mm or nan, self._area.screen.height_mm or nan
         elif self._unit == "mm":
             pitch, size = _solve_scale(heads, "px"), _solve_scale(heads, "norm")
             if size:

@@ -6,15 +6,16 @@ from collections.abc import Iterable
 import msgspec
 
 from ivt_stream.errors import UserError
-from ivt_stream.samples import MAX_RATE_HZ, MIN_RATE_HZ, Break, Mark, Setup
+from ivt_stream.samples import MAX_RATE_HZ, MIN_RATE_HZ, AreaChange, Break, Mark, Setup
 
-Note = Setup | Break | Mark
+Note = Setup | Break | Mark | AreaChange
 
 
 class _Entry(msgspec.Struct, forbid_unknown_fields=True):
     setup: Setup | None = None
     pause: Break | None = msgspec.field(default=None, name="break")
     mark: Mark | None = None
+    areachange: AreaChange | None = None
 
 
 def encode(notes: Iterable[Note]) -> str:
@@ -30,7 +31,7 @@ def decode(cell: str, line: int) -> list[Note]:
         entries = msgspec.json.decode(cell, type=list[_Entry])
     except msgspec.DecodeError as error:
         raise UserError(f"line {line}: its notes are damaged ({error})") from None
-    notes = [note for e in entries for note in (e.setup, e.pause, e.mark) if note is not None]
+    notes = [note for e in entries for note in msgspec.structs.astuple(e) if note is not None]
     if any(isinstance(n, Setup) and not MIN_RATE_HZ <= n.rate_hz <= MAX_RATE_HZ for n in notes):
         raise UserError(
             f"line {line}: its rate is outside the limits of {MIN_RATE_HZ:g} to {MAX_RATE_HZ:g} Hz"

@@ -20,7 +20,7 @@ NUMBER = r"[-+]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?|inf)"
 def as_text(cells: pl.Expr) -> pl.Expr:
     """Users' text, with an apostrophe before what a spreadsheet would run."""
     runs = cells.str.contains(f"^{FORMULA_START}") & ~cells.str.contains(f"^{NUMBER}$")
-    return pl.when(runs).then(("'" + cells)).otherwise(cells).name.keep()
+    return pl.when(runs).then("'" + cells).otherwise(cells)
 
 
 def series_as_text(cells: pl.Series) -> pl.Series:

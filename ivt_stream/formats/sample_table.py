@@ -83,10 +83,10 @@ class SampleWriter:
         texts = {place for key, place in self._columns.places.items() if key in TEXTS}
         cells = []
         for place in self._places:
-            cell = pl.lit(None, pl.String) if place is None else pl.col(str(place))
+            cell = pl.col(str(place))
             if commas and place not in texts:
                 cell = cell.str.replace(_DECIMAL_COMMA, "${1}.${2}")
-            cells.append(_cells(cell))
+            cells.append(pl.lit("") if place is None else _cells(cell))
         table = chunk.read(dict.fromkeys(range(len(chunk.header)), pl.String))
         return table.lazy().select(pl.concat_str(cells, separator="\t")).collect().to_series()
 

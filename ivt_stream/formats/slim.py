@@ -11,7 +11,7 @@ from ivt_stream.formats import notes
 from ivt_stream.formats.columns import NOTES_HEADER, SIDES
 from ivt_stream.formats.gaze import EYE_KEYS
 from ivt_stream.formats.output import write_rows
-from ivt_stream.samples import NO_TIME, SAMPLE, Break, Eye, Item, Label, Samples
+from ivt_stream.samples import NO_TIME, SAMPLE, AreaChange, Break, Eye, Item, Label, Samples
 
 #: Notes that wait for a sample get a row of their own beyond this, to keep lines short.
 _MAX_WAITING = 16
@@ -22,7 +22,8 @@ _LABELS = pl.Series([label.name for label in Label])
 class SlimWriter:
     """A `Setup` or `Mark` goes in the notes column of the next sample's row.
 
-    A `Break` is written at once, on a row without a time: no sample may ever follow it.
+    A `Break` is written at once, on a row without a time: no sample may ever follow it. So is
+    an `AreaChange`, which may be long.
     The first block decides which columns the file has.
     """
 
@@ -40,7 +41,7 @@ class SlimWriter:
         """With a block, `labels` are its true `Label` codes and `extra` any further columns."""
         if not isinstance(item, np.ndarray):
             self._waiting.append(item)
-            if isinstance(item, Break) or len(self._waiting) >= _MAX_WAITING:
+            if isinstance(item, Break | AreaChange) or len(self._waiting) >= _MAX_WAITING:
                 self.finish()
         elif len(item):
             more = dict(extra or {})

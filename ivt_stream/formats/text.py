@@ -20,7 +20,8 @@ from numpy.typing import NDArray
 
 from ivt_stream.errors import UserError
 
-MAX_LINE_CHARS = 2**20
+#: A recorded run holds its areas of interest on one line: 1 MiB of JSON, escaped and quoted.
+MAX_LINE_CHARS = 2**22
 MAX_COLUMNS = 20_000
 MAX_TITLE_ROWS = 100
 CHUNK_CHARS = 2**22
@@ -30,6 +31,8 @@ _HEAD_ROWS = 50
 _MAX_LINES_IN_CELL = 100
 
 log = logging.getLogger(__name__)
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARS))
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import fastexcel
+import polars as pl
 
 from ivt_stream.errors import UserError
 from ivt_stream.formats.text import MAX_TITLE_ROWS
@@ -24,7 +25,8 @@ def sheet_as_text(path: Path, score: Callable[[Sequence[str]], int]) -> bytes:
     try:
         _check_size(path)
         book = fastexcel.read_excel(path)
-        found, best = {}, 0
+        found: dict[str, pl.DataFrame] = {}
+        best = 0
         for name in book.sheet_names:
             sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
             frame = sheet.to_polars()
