@@ -11,13 +11,10 @@ from numpy.typing import NDArray
 from ivt_stream import engine
 from ivt_stream.config import Settings
 from ivt_stream.formats.event_table import EventWriter, MessageWriter
-from ivt_stream.formats.reader import Block, Recording, Table, naming
+from ivt_stream.formats.reader import Block, Progress, Recording, Table, naming
 from ivt_stream.formats.sample_table import ColumnId, SampleWriter, as_cells
 from ivt_stream.messages.events import End, FixationEnd, GapEnd, SaccadeEnd
 from ivt_stream.samples import Label, Mark, Setup
-
-#: Told the share of the file that has been read.
-Progress = Callable[[float], None]
 
 RESULT_COLUMNS = (
     "velocity_deg_per_sec",
@@ -77,9 +74,7 @@ def start(
 
 def steps(recording: Recording, progress: Progress) -> Iterator[Block | None]:
     """The blocks, and then None for the end."""
-    for block in recording.blocks():
-        yield block
-        progress(block.chunk.done)
+    yield from recording.blocks(progress)
     yield None
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ivt_stream.cli import inputs
+from ivt_stream.cli import batch_tool, evaluate, inputs
 from ivt_stream.config import FilterSettings, Settings
 from ivt_stream.config.areas import AreaSettings
 from ivt_stream.config.files import FileSettings
@@ -37,22 +37,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--events", metavar="F", help="a row for each final event")
     group.add_argument("--messages", metavar="F", help="every engine message, as JSON Lines")
     inputs.add_force(parser)
-    group = parser.add_argument_group("For commands written for tobii-ivt-filter")
-    for flag, text in {
-        "--with-events": "write the events beside --output, as NAME_events.tsv",
-        "--evaluate": "also print what ivt-stream evaluate would",
-        "--classify": "accepted; this command always classifies",
-        "--no-plot": "accepted; this command never plots",
-    }.items():
-        group.add_argument(flag, action="store_true", help=text)
+    batch_tool.add_arguments(parser)
 
 
 def run(args: argparse.Namespace, settings: Settings) -> int:
     from ivt_stream.cli.destinations import Destinations
 
+    batch_tool.check(args)
     paths = inputs.input_paths(args)
     wanted = _wanted(args)
-    destinations = Destinations(wanted, _ENDINGS, paths, inputs.protected(args), args.force)
+    destinations = Destinations(wanted, _ENDINGS, paths, args)
 
     from ivt_stream.analysis.classification import Sinks, classify
     from ivt_stream.formats.reader import open_table
@@ -78,9 +72,11 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
     if not (wanted or args.evaluate):
         log.info("To get the events, add --events FILE, or send stdout to a pipe or a file.")
     if args.evaluate:
-        from ivt_stream.cli.evaluate import evaluate_files
+        from ivt_stream.analysis.report_text import describe
 
-        return max(evaluate_files(done, args, settings), batch.finish())
+        scoring = inputs.Batch(done)
+        print(describe(evaluate.score(scoring, settings, (), args.exclude_calibration)))
+        return max(batch.finish(), scoring.finish())
     return batch.finish()
 
 
@@ -91,7 +87,7 @@ def _wanted(args: argparse.Namespace) -> dict[str, str]:
         beside = output if output.is_dir() else output.parent / f"{output.stem}_events.tsv"
         wanted["events"] = str(beside)
     elif args.with_events and "events" not in wanted and (wanted or args.evaluate):
-        raise UserError("--with-events writes beside the --output file; name one, or use --events")
+        log.warning("--with-events writes beside the --output file, and there is none")
     if list(wanted.values()).count("-") + args.evaluate > 1:
         raise UserError("only one result can go to stdout; give the others a file's name")
     # Rows of 35 columns are of no use on a terminal, where the summary says more.

@@ -1,5 +1,6 @@
 """Where a batch's results go: one file for all inputs, a file for each in a folder, or stdout."""
 
+import argparse
 import os
 import shutil
 import sys
@@ -9,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from ivt_stream.cli.inputs import protected
 from ivt_stream.errors import UserError
 from ivt_stream.formats import runs
 from ivt_stream.formats.output import check_outputs, whole_files
@@ -22,8 +24,7 @@ class Destinations:
         wanted: Mapping[str, str],
         endings: Mapping[str, str],
         paths: Sequence[Path],
-        protected: Sequence[Path],
-        force: bool,
+        args: argparse.Namespace,
     ) -> None:
         self._printed = [name for name, text in wanted.items() if text == "-"]
         self._shared: dict[str, Path] = {}
@@ -37,7 +38,7 @@ class Destinations:
             elif text != "-":
                 self._shared[name] = Path(text)
         own_files = [file for own in self._own.values() for file in own.values()]
-        check_outputs([*self._shared.values(), *own_files], protected, force)
+        check_outputs([*self._shared.values(), *own_files], protected(args), args.force)
         self.pooled = frozenset([*self._printed, *self._shared] if len(paths) > 1 else [])
         self._files: dict[str, BinaryIO] = {}
 

@@ -6,7 +6,7 @@ from typing import NoReturn, TypeVar
 import polars as pl
 
 from ivt_stream.errors import UserError
-from ivt_stream.formats.columns import TEXTS, TUPLES, Columns
+from ivt_stream.formats.columns import TEXTS, TUPLES, Columns, plain
 from ivt_stream.formats.text import Chunk
 
 #: Validity flags that are words. Digits stay as they are: what they mean depends on the format.
@@ -55,6 +55,11 @@ def translate(cells: pl.Series, meaning: Callable[[str], T], dtype: type[pl.Data
         if table
         else cells.cast(dtype)
     )
+
+
+def says(cells: pl.Series, word: str) -> pl.Series:
+    """Which cells hold this word, however they spell it."""
+    return translate(cells, lambda text: plain(text) == word, pl.Boolean).fill_null(False)
 
 
 class _Column:

@@ -13,6 +13,7 @@ from typing import BinaryIO, TypeVar
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from ivt_stream.config import Settings
 from ivt_stream.errors import UserError
@@ -29,6 +30,9 @@ HEAD_SAMPLES = 5000
 
 #: Chunks that are kept while looking ahead. To look further, the file is read a second time.
 _CHUNKS_KEPT = 12
+
+#: Told the share of the file that has been read.
+Progress = Callable[[float], None]
 
 T = TypeVar("T")
 
@@ -51,6 +55,14 @@ class Block:
             yield note
         if start < len(self.samples):
             yield self.samples[start:]
+
+    def only(self, wanted: NDArray[np.bool_]) -> "Block":
+        """Some of the samples, and all of the notes."""
+        if wanted.all():
+            return self
+        places = np.r_[0, wanted.cumsum()]
+        moved = [(int(places[index]), note) for index, note in self.notes]
+        return Block(self.samples[wanted], moved, self.rows.filter(wanted), self.chunk)
 
 
 @contextmanager
@@ -216,7 +228,7 @@ class Recording:
             rate_hz, gaze = self._clock(settings).rate_hz, self._gaze(settings)
             return Setup(rate_hz, gaze.screen, gaze.channels)
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self, progress: Progress | None = None) -> Iterator[Block]:
         """Everything after `setup`, a chunk of the file at a time."""
         settings, setup = self.table.settings, self.setup
         clock, gaze = self._clock(settings), self._gaze(settings)
@@ -242,6 +254,8 @@ class Recording:
                             continue
                     between.append((index, note))
             yield Block(samples, sorted(between, key=lambda pair: pair[0]), rows, part.chunk)
+            if progress:
+                progress(part.chunk.done)
 
     def items(self) -> Iterator[Item]:
         yield self.setup

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import polars as pl
 
 from ivt_stream.errors import UserError
-from ivt_stream.formats.cells import parse, translate
-from ivt_stream.formats.columns import Columns, plain
+from ivt_stream.formats.cells import parse, says
+from ivt_stream.formats.columns import Columns
 from ivt_stream.formats.text import Chunk
 
 MAX_RECORDINGS = 10_000
@@ -24,10 +24,6 @@ class Part(NamedTuple):
     def samples(self) -> pl.DataFrame:
         wanted = self.rows["is_sample"]
         return self.rows if wanted.all() else self.rows.filter(wanted)
-
-
-def _says(cells: pl.Series, word: str) -> pl.Series:
-    return translate(cells, lambda text: plain(text) == word, pl.Boolean).fill_null(False)
 
 
 def read_rows(chunk: Chunk, columns: Columns) -> pl.DataFrame:
@@ -51,8 +47,8 @@ def read_rows(chunk: Chunk, columns: Columns) -> pl.DataFrame:
     measured = filled([*proofs, *(key for key in rows.columns if key.startswith("gaze_"))])
     timed, event = filled(["time"]), filled(["event"])
     if "sensor" in rows:
-        other = event | _says(rows["sensor"], "mouse")
-        is_sample = _says(rows["sensor"], "eyetracker") | (measured & ~other)
+        other = event | says(rows["sensor"], "mouse")
+        is_sample = says(rows["sensor"], "eyetracker") | (measured & ~other)
     elif columns.pro_lab and proofs:
         is_sample = measured & ~(event & ~filled(proofs))
     else:
@@ -80,7 +76,7 @@ class Splitter:
             return
         starts = pl.repeat(False, len(rows), eager=True)
         if "event" in rows:
-            starts = _says(rows["event"], "recordingstart") & ~rows["is_sample"]
+            starts = says(rows["event"], "recordingstart") & ~rows["is_sample"]
         cuts, names = starts, {}
         for key, before in zip(("recording", "participant"), self._owner, strict=True):
             if key in rows:

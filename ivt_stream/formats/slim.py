@@ -30,6 +30,7 @@ class SlimWriter:
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self._waiting: list[notes.Note] = []
+        self._beside_notes: Mapping[str, pl.Series] = {}
         self._schema: pl.Schema | None = None
 
     def write(
@@ -38,8 +39,12 @@ class SlimWriter:
         labels: ArrayLike | None = None,
         extra: Mapping[str, pl.Series] | None = None,
     ) -> None:
-        """With a block, `labels` are its true `Label` codes and `extra` any further columns."""
+        """With a block, `labels` are its true `Label` codes and `extra` any further columns.
+
+        With any other item, `extra` has one cell for each of those, should it get a row of its own.
+        """
         if not isinstance(item, np.ndarray):
+            self._beside_notes = extra or {}
             self._waiting.append(item)
             if isinstance(item, Break | AreaChange) or len(self._waiting) >= _MAX_WAITING:
                 self.finish()
@@ -53,7 +58,7 @@ class SlimWriter:
         """Write the notes that still wait for a sample. The file stays open, and is not flushed."""
         if self._waiting:
             empty = pl.DataFrame(schema=self._schema or _table(np.empty(0, SAMPLE), {}).schema)
-            self._write_rows(empty.clear(1))
+            self._write_rows(empty.clear(1).with_columns(**self._beside_notes))
 
     def _write_rows(self, rows: pl.DataFrame) -> None:
         first = self._schema is None
