@@ -1,5 +1,7 @@
 """Which tracker to use, and how."""
 
+from pathlib import Path
+
 from pydantic import Field
 
 from ivt_stream.config.section import Section
@@ -9,3 +11,7 @@ class TrackerSettings(Section):
     """Tracker"""
 
     tracker: str | None = Field(None, description="its address or serial number")
+    frequency: float | None = Field(
+        None, gt=0, description="the sample rate to set, in Hz"
+    )
+    licence_file: Path | None = Field(None, description="a Tobii licence file to apply")

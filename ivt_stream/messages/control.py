@@ -22,7 +22,7 @@ class MarkerRequest(Request, frozen=True):
     """`control/marker`. Without `time_us` the marker is placed at the time of its arrival."""
 
     text: Annotated[str, Meta(min_length=1, max_length=MAX_MARKER_CHARACTERS)]
-    time_us: int | None = None
+    time_us: Annotated[int, Meta(ge=-(2**53), le=2**53)] | None = None
 
 
 class AoisRequest(Request, frozen=True):
@@ -32,9 +32,10 @@ class AoisRequest(Request, frozen=True):
 
 
 class ResendRequest(Request, frozen=True):
-    """`control/resend`. Publishes the events from `from_seq` on again."""
+    """`control/resend`. Publishes the events from `from_seq` to `to_seq`, or to the last, again."""
 
     from_seq: Annotated[int, Meta(ge=0)]
+    to_seq: Annotated[int, Meta(ge=0)] | None = None
     reply_topic: str | None = None
 
 

@@ -94,8 +94,8 @@ class Info(Message, frozen=True, tag="info"):
 
 
 class Status(Message, frozen=True, tag="status"):
-    """Retained, and repeated every second. `next_seq` is the number of events so far; it is null
-    in the last will. `shared` says that gaze can leave the service's machine."""
+    """Retained, and repeated every second. `next_seq` is the number of events sent before it, and
+    null in the last will. `shared` says that gaze can leave the service's machine."""
 
     state: Literal["starting", "streaming", "stalled", "finished", "offline"]
     detail: str | None
@@ -104,3 +104,7 @@ class Status(Message, frozen=True, tag="status"):
     shared: bool
     alarms: tuple[Alarm, ...]
     counters: dict[str, int]
+
+    @property
+    def live(self) -> bool:
+        return self.state not in ("finished", "offline")
