@@ -1,0 +1,67 @@
+// The list of events, and the statistics above it.
+
+import { Figure, arrange, byId, clockText, make } from "./dom.js";
+
+const ROWS = 60;
+
+const TOTALS = [
+  { label: "Fixations", value: (t) => t.fixations ?? 0 },
+  { label: "Saccades", value: (t) => t.saccades ?? 0 },
+  { label: "Blinks", value: (t) => t.blinks ?? 0, about: "Gaps that were likely blinks" },
+  { label: "Mean fixation", unit: "ms", value: (t) => t.fixation_us / t.fixations / 1000 },
+  { label: "Mean saccade", unit: "°", digits: 1, value: (t) => t.amplitude_mdeg / t.measured / 1000, about: "Without saccades that touch a gap" },
+  { label: "Other gaps", value: (t) => (t.gaps ?? 0) - (t.blinks ?? 0) },
+];
+
+const length = (us) => (us < 1e7 ? `${Math.round(us / 1000)} ms` : `${(us / 1e6).toFixed(1)} s`);
+const number = (value, digits, unit) => (value === null ? "" : value.toFixed(digits) + unit);
+
+/** For each type of message: its title, then its details. */
+const WORDS = {
+  fixation_start: () => ["Fixation", "provisional"],
+  saccade_start: () => ["Saccade", "provisional"],
+  gap_start: () => ["Gap", "provisional"],
+  fixation_end: (m) => ["Fixation", length(m.duration_us), m.aois.join(", ")],
+  saccade_end: (m) => ["Saccade", number(m.amplitude_deg, 1, "°"), number(m.peak_velocity_deg_per_sec, 0, " °/s")],
+  gap_end: (m) => [m.likely_blink ? "Blink" : "Gap", length(m.duration_us), m.cause === "no_samples" && "no samples"],
+  unclassified_end: (m) => ["Unclassified", length(m.duration_us)],
+  marker: (m) => ["Marker", m.text],
+  aoi_enter: (m) => ["Enter", m.aoi],
+  aoi_dwell: (m) => ["Dwell", m.aoi],
+  aoi_exit: (m) => ["Exit", m.aoi, length(m.time_us - m.enter_us)],
+  timeline: () => ["New timeline", "the clock jumped back"],
+  rate_change: (m) => ["Rate", `now ${Math.round(m.rate_hz)} Hz`],
+  events_lost: (m) => ["Events lost", String(m.to_seq - m.from_seq + 1)],
+};
+
+export class EventList {
+  #figures = TOTALS.map((total) => new Figure(byId("totals"), total));
+  #rows = new WeakMap();
+
+  showTotals(totals = {}) {
+    TOTALS.forEach(({ value }, at) => this.#figures[at].set(value(totals)));
+  }
+
+  /** The newest entries of one `kind`, or of all, up to `untilUs`. */
+  show(feed, kind, untilUs) {
+    const wanted = (entry) => entry.us <= untilUs && (!kind || entry.kind === kind);
+    const entries = [feed.finals, feed.open, feed.notes, feed.markers]
+      .flatMap((list) => list.filter(wanted).slice(-ROWS))
+      .sort((a, b) => b.us - a.us || b.message.seq - a.message.seq)
+      .slice(0, ROWS);
+    arrange(byId("events"), entries.map((entry) => this.#row(entry)));
+  }
+
+  #row(entry) {
+    if (!this.#rows.has(entry)) {
+      const { kind, us, message } = entry;
+      const [title, ...details] = WORDS[message.type]?.(message) ?? [message.type];
+      const text = make("span", "", details.filter(Boolean).join(" · "));
+      text.title = text.textContent;
+      const row = make("li", kind, make("b", "", title), text, make("time", "", clockText(us)));
+      row.classList.toggle("provisional", message.type.endsWith("_start"));
+      this.#rows.set(entry, row);
+    }
+    return this.#rows.get(entry);
+  }
+}

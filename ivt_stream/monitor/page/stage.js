@@ -1,0 +1,200 @@
+// The screen panel. What seldom changes is on one canvas, and what moves on another above it.
+
+import { Layer, circle, colours, font, line, shorten, tag } from "./canvas.js";
+import { Samples } from "./samples.js";
+import { clipTo, drawGaze, drawScreen, place } from "./screen.js";
+
+const PATH_US = 4e6;
+const TAIL_US = 120e3;
+const AFTERGLOW_US = 400e3;
+const MOST_LABELS = 40;
+
+export class Stage {
+  #backdrop;
+  #front;
+  #shapes = new Map();
+
+  constructor(backdrop, front) {
+    this.#backdrop = new Layer(backdrop);
+    this.#front = new Layer(front);
+  }
+
+  /** `present` is false when `atUs` is only the last that was heard, so no gaze is drawn. */
+  draw({ feed, extent, atUs, present }, { path, areas, heat, picture }) {
+    const box = place(extent, this.#front);
+    const size = [extent.width, extent.height, extent.known, box.width];
+    const still = [feed.areas, areas, heat && feed.heat, heat && feed.heat.version, picture];
+    this.#backdrop.paint([...size, ...still], (context) => {
+      drawScreen(context, box, extent.known);
+      clipTo(context, box);
+      if (picture) drawPicture(context, box, picture);
+      if (heat) context.drawImage(feed.heat.picture(), box.left, box.top, box.width, box.height);
+      const shown = areas ? feed.areas : [];
+      this.#shapes = new Map(shown.map((area) => [area.name, outline(area, extent, box)]));
+      drawAreas(context, box, this.#shapes);
+    });
+    this.#front.paint([...size, feed, feed.version, atUs, present, path, this.#shapes], (context) => {
+      clipTo(context, box);
+      const unit = Math.max(box.width, box.height) / 800;
+      if (present) drawVisits(context, box, this.#shapes, feed.visits, atUs);
+      const fixations = feed
+        .spans(atUs - PATH_US, atUs)
+        .filter(({ kind, x }) => kind === "fixation" && x !== null);
+      const current = present && fixations.at(-1)?.endUs > atUs ? fixations.pop() : null;
+      if (path) drawPath(context, box, unit, fixations, current, atUs);
+      if (current) drawCurrent(context, box, unit, current, atUs);
+      if (present) drawSamples(context, box, unit, feed.samples, atUs);
+    });
+  }
+}
+
+function drawPicture(context, box, picture) {
+  const scale = Math.min(box.width / picture.width, box.height / picture.height);
+  const [width, height] = [picture.width * scale, picture.height * scale];
+  const [left, top] = [box.left + (box.width - width) / 2, box.top + (box.height - height) / 2];
+  context.globalAlpha = 0.7;
+  context.drawImage(picture, left, top, width, height);
+  context.globalAlpha = 1;
+}
+
+/** An area's path on the canvas, and the corner where its name goes. */
+function outline(area, extent, box) {
+  const [across, down] = {
+    mm: [1, 1],
+    px: [extent.width / extent.across, extent.height / extent.down],
+  }[area.unit] ?? [extent.width, extent.height];
+  const point = ([x, y]) => [box.x(x * across), box.y(y * down)];
+  const path = new Path2D();
+  let [x, y] = point([area.x, area.y]);
+  if (area.shape === "polygon") {
+    const points = area.points.map(point);
+    for (const corner of points) path.lineTo(...corner);
+    path.closePath();
+    [x, y] = points.reduce((a, b) => (b[1] < a[1] ? b : a));
+  } else if (area.shape === "circle") {
+    const radius = Math.abs(area.radius * across * box.scale);
+    path.arc(x, y, radius, 0, 2 * Math.PI);
+    [x, y] = [x - radius, y - radius];
+  } else {
+    path.roundRect(x, y, area.width * across * box.scale, area.height * down * box.scale, 3);
+  }
+  const label = [Math.max(x, box.left + 4), Math.max(y - 12, box.top + 13)];
+  return { path, label, name: shorten(area.name, 32) };
+}
+
+function drawAreas(context, box, shapes) {
+  context.strokeStyle = context.fillStyle = colours.area;
+  context.lineWidth = 1.25;
+  for (const { path } of shapes.values()) {
+    context.globalAlpha = 0.04;
+    context.fill(path, "evenodd");
+    context.globalAlpha = 0.55;
+    context.stroke(path);
+  }
+  context.globalAlpha = 1;
+  if (shapes.size > MOST_LABELS) return;
+  for (const { name, label } of shapes.values()) {
+    tag(context, name, ...label, { fill: colours.well, ink: colours.area, right: box.right });
+  }
+}
+
+/** An area brightens when gaze enters it, and lights up fully at its dwell. */
+function drawVisits(context, box, shapes, visits, atUs) {
+  const recent = visits.filter(({ us, endUs }) => us <= atUs && endUs > atUs - AFTERGLOW_US);
+  for (const { name, dwellUs, endUs } of recent.slice(-MOST_LABELS)) {
+    const shape = shapes.get(name);
+    if (!shape) continue;
+    const dwelt = dwellUs <= atUs;
+    const glow = Math.min(1, 1 - (atUs - endUs) / AFTERGLOW_US);
+    context.strokeStyle = context.fillStyle = colours.area;
+    context.globalAlpha = glow * (dwelt ? 0.26 : 0.07);
+    context.fill(shape.path, "evenodd");
+    context.globalAlpha = glow;
+    context.lineWidth = dwelt ? 3.5 : 1.5;
+    context.stroke(shape.path);
+    const style = { fill: colours.area, ink: colours.card, right: box.right };
+    if (dwelt) tag(context, shape.name, ...shape.label, style);
+  }
+  context.globalAlpha = 1;
+}
+
+/** The disc's area grows with the fixation's duration. */
+const radiusOf = (us, unit) => unit * Math.min(Math.max(Math.sqrt(us / 1000) * 1.25, 9), 60);
+
+function drawPath(context, box, unit, fixations, current, atUs) {
+  const discs = [...fixations, ...(current ? [current] : [])].map((fixation) => {
+    const endUs = Math.min(fixation.endUs, atUs);
+    const fade = 0.1 + 0.9 * (1 - (atUs - endUs) / PATH_US) ** 1.4;
+    const radius = radiusOf(endUs - fixation.us, unit);
+    return { fixation, x: box.x(fixation.x), y: box.y(fixation.y), radius, fade: fade || 0 };
+  });
+  context.lineCap = "round";
+  context.lineWidth = 2;
+  context.strokeStyle = colours.saccade;
+  discs.slice(1).forEach((to, at) => {
+    const from = discs[at];
+    const length = Math.hypot(to.x - from.x, to.y - from.y);
+    if (length <= from.radius + to.radius) return;
+    const along = (px) => [from.x + ((to.x - from.x) * px) / length, from.y + ((to.y - from.y) * px) / length];
+    context.globalAlpha = 0.9 * from.fade;
+    line(context, ...along(from.radius), ...along(length - to.radius));
+  });
+  context.strokeStyle = context.fillStyle = colours.fixation;
+  context.lineWidth = 1.75;
+  for (const { fixation, x, y, radius, fade } of discs.slice(0, fixations.length)) {
+    circle(context, x, y, radius);
+    context.globalAlpha = fixation.provisional ? 0 : 0.32 * fade;
+    context.fill();
+    context.globalAlpha = fade;
+    context.setLineDash(fixation.provisional ? [4, 5] : []);
+    context.stroke();
+  }
+  context.setLineDash([]);
+  context.globalAlpha = 1;
+}
+
+function drawCurrent(context, box, unit, fixation, atUs) {
+  const [x, y, us] = [box.x(fixation.x), box.y(fixation.y), atUs - fixation.us];
+  const radius = radiusOf(us, unit);
+  context.strokeStyle = context.fillStyle = colours.fixation;
+  for (const [reach, alpha] of [[14 * unit, 0.12], [0, 0.4]]) {
+    circle(context, x, y, radius + reach);
+    context.globalAlpha = alpha;
+    context.fill();
+  }
+  context.globalAlpha = 1;
+  context.lineWidth = 3.5;
+  context.lineCap = "butt";
+  context.setLineDash(fixation.provisional ? [8, 4] : []);
+  context.stroke();
+  context.setLineDash([]);
+  if (us < 100e3) return;
+  const text = us < 1e7 ? `${Math.round(us / 1e4) * 10} ms` : `${Math.round(us / 1e6)} s`;
+  const offset = radius + 14 * unit + 11;
+  const textY = y + offset > box.bottom - 10 ? y - offset : y + offset;
+  Object.assign(context, { font: font(13, 650), textAlign: "center", lineJoin: "round" });
+  Object.assign(context, { strokeStyle: colours.well, fillStyle: colours.ink, lineWidth: 4 });
+  context.strokeText(text, x, textY);
+  context.fillText(text, x, textY);
+}
+
+/** The newest sample, with a short tail. */
+function drawSamples(context, box, unit, samples, atUs) {
+  const [first, end] = [samples.after(atUs - TAIL_US), samples.after(atUs)];
+  if (first === end) return;
+  Object.assign(context, { strokeStyle: colours.ink, lineWidth: 2, lineJoin: "round" });
+  context.globalAlpha = 0.45;
+  context.beginPath();
+  let joined = false;
+  for (let number = first; number < end; number += 1) {
+    const slot = Samples.slot(number);
+    const [x, y] = [box.x(samples.x[slot]), box.y(samples.y[slot])];
+    if (joined) context.lineTo(x, y);
+    else context.moveTo(x, y);
+    joined = !Number.isNaN(x);
+  }
+  context.stroke();
+  context.globalAlpha = 1;
+  const last = Samples.slot(end - 1);
+  if (joined) drawGaze(context, box, samples.x[last], samples.y[last], Math.max(5, 6.5 * unit));
+}

@@ -1,0 +1,163 @@
+// The view of one stream: its panels, its pause, and the controls that belong to them.
+
+import { byId, setText, show } from "./dom.js";
+import { EventList } from "./events.js";
+import { Feed } from "./feed.js";
+import { sendMarker } from "./link.js";
+import { QualityPanel } from "./quality.js";
+import { extentOf } from "./screen.js";
+import { Stage } from "./stage.js";
+import { Traces } from "./traces.js";
+
+const MAX_MARKER_CHARACTERS = 1000;
+
+/** Gaze is published at least once a second. Beyond this, the last sample is not drawn as gaze. */
+const GAZE_MS = 1200;
+
+const chosen = (id) => byId(id).querySelector(":checked").value;
+const pressed = (id) => byId(id).getAttribute("aria-pressed") === "true";
+
+export class Watch {
+  #stage = new Stage(byId("backdrop"), byId("stage"));
+  #traces = new Traces(byId("axes"), byId("traces"));
+  #quality = new QualityPanel();
+  #list = new EventList();
+  #feed = new Feed(null, null);
+  /** The scene as it was at the pause. */
+  #paused = null;
+  #stream = null;
+  #live = false;
+  #gazeMs = -Infinity;
+  #reachMm = 0;
+  #picture = null;
+  #pictureError = "";
+
+  constructor() {
+    for (const id of ["show-path", "show-areas", "show-heat"]) {
+      byId(id).onclick = () => {
+        byId(id).setAttribute("aria-pressed", !pressed(id));
+        show(byId("clear-heat"), pressed("show-heat"));
+      };
+    }
+    byId("clear-heat").onclick = () => [this.#feed, this.#paused?.feed].forEach((feed) => feed?.heat.clear());
+    byId("pause").onclick = () => this.#pause(!this.#paused);
+    byId("picture").onclick = () => (this.#picture ? this.#setPicture(null) : byId("picture-file").click());
+    byId("picture-file").onchange = ({ target }) => this.#setPicture(target.files[0]);
+    byId("mark").onsubmit = (event) => {
+      event.preventDefault();
+      this.#mark();
+    };
+  }
+
+  /** Turn to another stream, or to none. */
+  open(name) {
+    this.#pause(false);
+    this.#restart(name, null);
+    setText(byId("mark-result"), "");
+  }
+
+  take(news) {
+    if (news.name !== this.#feed.name) return;
+    if (news.run_id !== this.#feed.runId) this.#restart(news.name, news.run_id);
+    this.#feed.take(news);
+    if (news.gaze.length) this.#gazeMs = performance.now();
+    for (const { type, x_mm: x, y_mm: y } of news.events) {
+      if (type === "fixation_end") this.#reachMm = Math.max(this.#reachMm, x, (y * 16) / 9);
+    }
+  }
+
+  /** Everything but the canvases. */
+  update(stream, { live, headline, detail }) {
+    [this.#stream, this.#live] = [stream, live];
+    const { feed, extent, atUs } = this.#scene();
+    byId("stream").classList.toggle("stale", !live && !this.#paused);
+    show(byId("veil"), !live && !this.#paused);
+    setText(byId("veil").firstChild, headline);
+    setText(byId("veil").lastChild, detail);
+    setText(byId("size"), this.#pictureError || (stream?.info ? sizeText(extent) : ""));
+    byId("size").classList.toggle("wrong", Boolean(this.#pictureError));
+    this.#quality.update(stream, live);
+    this.#list.showTotals(stream?.totals);
+    this.#list.show(feed, chosen("filter"), byId("scrub").valueAsNumber < 0 && this.#paused ? atUs : Infinity);
+  }
+
+  draw() {
+    const scene = this.#scene();
+    const [path, areas, heat] = ["show-path", "show-areas", "show-heat"].map(pressed);
+    this.#stage.draw(scene, { path, areas, heat, picture: this.#picture });
+    this.#traces.draw(scene, Number(chosen("span")));
+  }
+
+  #restart(name, runId) {
+    this.#feed = new Feed(name, runId);
+    this.#reachMm = 0;
+    this.#quality.clear();
+  }
+
+  #scene() {
+    if (this.#paused) {
+      return { ...this.#paused, atUs: this.#paused.atUs + byId("scrub").valueAsNumber * 1e6 };
+    }
+    const [feed, info] = [this.#feed, this.#stream?.info];
+    const extent = extentOf(info, this.#reachMm);
+    if (feed.heat.fit(extent)) feed.finals.forEach((span) => feed.warm(span));
+    // Without published gaze, the quality reports tell the time.
+    const { samples } = feed;
+    const atUs = samples.empty ? (this.#stream?.quality?.time_us ?? -Infinity) : samples.newestUs;
+    const present = this.#live && (samples.empty || performance.now() - this.#gazeMs < GAZE_MS);
+    return { feed, info, extent, atUs, present, paused: false };
+  }
+
+  #pause(pausing) {
+    const scrub = byId("scrub");
+    this.#paused = null;
+    if (pausing) {
+      const { feed, atUs, ...scene } = this.#scene();
+      this.#paused = { ...scene, feed: feed.copy(), atUs, present: true, paused: true };
+      const oldestUs = feed.samples.empty ? (feed.finals[0]?.us ?? atUs) : feed.samples.oldestUs;
+      scrub.min = Math.ceil(Math.max((oldestUs - atUs) / 1e6 || 0, -90));
+    }
+    scrub.value = 0;
+    for (const element of [scrub, byId("paused")]) show(element, pausing);
+    if (pausing) scrub.focus({ preventScroll: true });
+    byId("stream").classList.toggle("paused", pausing);
+    byId("pause").setAttribute("aria-pressed", pausing);
+    setText(byId("pause"), pausing ? "Resume" : "Pause");
+  }
+
+  /** The file is read by the browser alone, and sent nowhere. */
+  async #setPicture(file) {
+    this.#picture = null;
+    this.#pictureError = "";
+    if (file) {
+      const picture = Object.assign(new Image(), { src: URL.createObjectURL(file) });
+      await picture.decode().then(
+        () => (this.#picture = picture),
+        () => (this.#pictureError = `Cannot read ${file.name}; choose a PNG or JPEG`),
+      );
+      URL.revokeObjectURL(picture.src);
+    }
+    byId("picture-file").value = "";
+    setText(byId("picture"), this.#picture ? "Remove picture" : "Picture…");
+  }
+
+  /** The box is free for the next marker at once. A text that fails is given back. */
+  async #mark() {
+    const [box, result] = [byId("mark-text"), byId("mark-result")];
+    const text = box.value;
+    box.value = "";
+    const error =
+      [...text].length > MAX_MARKER_CHARACTERS
+        ? `a marker has at most ${MAX_MARKER_CHARACTERS} characters`
+        : await sendMarker(this.#feed.name, text);
+    if (error) box.value ||= text;
+    setText(result, error ? `Not confirmed: ${error}` : `Sent at ${new Date().toLocaleTimeString()}`);
+    result.classList.toggle("wrong", Boolean(error));
+  }
+}
+
+function sizeText({ known, width, height, across, down }) {
+  if (!known) return "size unknown: give the service --screen-mm";
+  const millimetres = `${Math.round(width)} × ${Math.round(height)} mm`;
+  return across && down ? `${millimetres} · ${across} × ${down} px` : millimetres;
+}
