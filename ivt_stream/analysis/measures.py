@@ -5,7 +5,7 @@ intersection over union, whatever their label.
 """
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, SupportsFloat
 
 import numpy as np
 from msgspec import Struct
@@ -52,7 +52,7 @@ class Runs(NamedTuple):
 def _union(a: Ints, b: Ints) -> Ints:
     """Of two sorted arrays, which a stable sort merges in one pass."""
     both = np.sort(np.r_[a, b], kind="stable")
-    return both[np.r_[True, both[1:] != both[:-1]]]
+    return np.delete(both, np.flatnonzero(both[1:] == both[:-1]))
 
 
 @dataclass
@@ -148,8 +148,8 @@ def kappa(confusion: Ints) -> float | None:
     return _ratio(total * counts.trace() - chance, total**2 - chance)
 
 
-def _ratio(part: float, whole: float) -> float | None:
-    return float(part / whole) if whole else None
+def _ratio(part: SupportsFloat, whole: SupportsFloat) -> float | None:
+    return float(part) / float(whole) if whole else None
 
 
 class Error(Struct):
