@@ -76,7 +76,7 @@ def _place(area: Area, screen: Screen) -> tuple[Box, Callable[[float, float], fl
 def _outside_polygon(
     corners: NDArray[np.complex128], edges: NDArray[np.complex128], x_mm: float, y_mm: float
 ) -> float:
-    """Points are complex numbers. Inside is where a ray to the right crosses an odd number of edges."""
+    """Points are complex numbers. From inside, a ray crosses an odd number of edges."""
     to_point = complex(x_mm, y_mm) - corners
     product = to_point * edges.conj()
     straddles = (to_point.imag < 0) != (to_point.imag < edges.imag)

@@ -8,6 +8,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import cgutils
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.extending import intrinsic, register_jitable
 
 from ivt_stream import samples
@@ -21,20 +23,41 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
+class _Part(JITCodeLibrary):  # type: ignore[misc]
+    """A function that only the kernel calls. Numba would optimise it and make machine code of it,
+    and do so again for each caller above it, which doubles the time that the first start takes."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # keeps the copy that callers get
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"
+        super()._finalize_final_module()
+
+
+class _PartCompiler(Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> Any:
+        self.state.library = _Part(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+        return super().define_pipelines()
+
+
+def _part(function: Function, inline: bool) -> Function:
+    register = register_jitable(forceinline=inline, pipeline_class=_PartCompiler, **_OPTIONS)
+    return cast(Function, register(function))
+
+
 def compiled(function: Function) -> Function:
     """Compile a function into each of its callers. It stays an ordinary function for Python."""
-    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+    return _part(function, inline=True)
 
 
 def seldom(function: Function) -> Function:
     """Like `compiled`, for what the usual sample does not need: one copy serves all callers."""
-    return cast(Function, register_jitable(forceinline=False, **_OPTIONS)(function))
-
-
-def pasted(function: Function) -> Function:
-    """For a thin function above the stages: its text goes into its callers. Numba would otherwise
-    optimise all that lies below it once more, which makes the first start seconds longer."""
-    return cast(Function, numba.njit(inline="always")(function))
+    return _part(function, inline=False)
 
 
 def source_digest() -> str:
@@ -78,3 +101,19 @@ def _copy(_: Any, target: Any, source: Any) -> Any:
 
 #: `copy(target, source)` for two records. Numba's own assignment moves them byte by byte.
 copy: Callable[[Any, Any], None] = intrinsic(_copy)
+
+
+def _prefetch(_: Any, record: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, records: Any) -> None:
+        byte, word = cgutils.voidptr_t, cgutils.int32_t
+        kind = cgutils.ir.FunctionType(cgutils.ir.VoidType(), [byte, word, word, word])
+        fetch = builder.module.declare_intrinsic("llvm.prefetch", [byte], kind)
+        start = builder.bitcast(records[0], byte)
+        for offset in range(0, record.size, 64):
+            builder.call(fetch, [builder.gep(start, [word(offset)]), word(0), word(3), word(1)])
+
+    return numba.void(record), generate
+
+
+#: `prefetch(record)` has the processor load a record that will be needed soon.
+prefetch: Callable[[Any], None] = intrinsic(_prefetch)

@@ -12,7 +12,7 @@ from ivt_stream.engine import plan
 from ivt_stream.engine.kernel import BREAK, FLUSH, PUSH, SET_INTERVAL, warm_up
 from ivt_stream.engine.onsets import FIRST_VARIANCE
 from ivt_stream.engine.output import Events
-from ivt_stream.engine.state import COUNTERS, OUTPUT, STATE, TRACE, Method
+from ivt_stream.engine.state import COUNTERS, OUTPUT, STATE, TRACE, TRACE_LIMIT, Method
 from ivt_stream.samples import (
     LOST_EYE,
     NO_TIME,
@@ -70,7 +70,7 @@ class Engine:
         left_rest, right_rest = _UNKNOWN[len(left)], _UNKNOWN[len(right)]
         _pack_into(self._inbox_bytes, 0, time_us, device_us, *left, *left_rest, *right, *right_rest)
         count = self._run(self._state, self._inbox, PUSH, 0.0)
-        if count or self._trace_count[0]:
+        if count or self._trace_count[0] >= TRACE_LIMIT:
             return Events(self._collect(count), self.setup.screen)
         return self._nothing
 
@@ -100,6 +100,7 @@ class Engine:
     def take_trace(self) -> NDArray[np.void]:
         """One row for each sample labelled since the last call, in input order: `time_us`, `x_mm`,
         `y_mm`, `velocity`, `label` and `eyes`. A left-out sample has `NO_TIME`."""
+        self._collect(0)
         rows = np.frombuffer(self._traced, TRACE)
         self._traced = bytearray()
         first, self._traced_until = self._traced_until, self._oldest_waiting()

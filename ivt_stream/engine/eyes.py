@@ -9,16 +9,19 @@ from ivt_stream.engine.compiler import compiled, seldom
 from ivt_stream.engine.state import DIRECTION, LEFT, ORIGIN, POINT, POSITION, RIGHT, Record, slot
 from ivt_stream.engine.vectors import Vector, dot, minus, plus, scaled, store, unit
 
+NEAREST_MM, FARTHEST_MM = 1e-3, 1e7
+_TINY = 1e-12
+
 
 @compiled
-def is_valid(rules: Record, eye: Record) -> bool:
-    # One NaN or infinity spoils the sum.
-    total = eye.gaze_x_mm + eye.gaze_y_mm + eye.eye_z_mm
+def is_valid(rules: Record, eye: Record) -> Record:
+    # One NaN, infinity or absurd value spoils the sum.
+    total = abs(eye.gaze_x_mm) + abs(eye.gaze_y_mm) + eye.eye_z_mm
     if rules.has_eye_xy:
-        total += eye.eye_x_mm + eye.eye_y_mm
+        total += abs(eye.eye_x_mm) + abs(eye.eye_y_mm)
     elif not rules.flat:
-        total += eye.dir_x + eye.dir_y + eye.dir_z
-    return math.isfinite(total) and eye.eye_z_mm > 0
+        total += abs(eye.dir_x) + abs(eye.dir_y) + abs(eye.dir_z)
+    return (total < FARTHEST_MM) & (eye.eye_z_mm > NEAREST_MM)
 
 
 @compiled
@@ -72,17 +75,17 @@ def _origin(eye: Record) -> Vector:
 @compiled
 def _direction(eye: Record) -> Vector:
     recorded = (eye.dir_x, eye.dir_y, eye.dir_z)
-    if 0 < dot(recorded, recorded) < math.inf:
+    if _TINY < dot(recorded, recorded) < FARTHEST_MM:
         return recorded
     return unit(minus((eye.gaze_x_mm, eye.gaze_y_mm, 0.0), _origin(eye)))
 
 
 @compiled
 def combine(s: Record, number: int) -> None:
-    """Fill in a sample's `raw` quantities from its valid eyes."""
+    """Fill in a sample's `raw` quantities from its valid eyes. The direction has any length."""
     rules, sample = s.rules, slot(s, number)
     complete = sample.eyes == rules.eyes
-    sample.last_incomplete = slot(s, number - 1).last_incomplete if complete else number
+    sample.complete_from = slot(s, number - 1).complete_from if complete else number + 1
     sample.valid = complete or (sample.eyes != 0 and not rules.needs_both)
     if not sample.valid:
         return
@@ -111,10 +114,10 @@ def combine(s: Record, number: int) -> None:
         store(raw, DIRECTION, (raw[POINT], raw[POINT + 1], raw[ORIGIN + 2]))
         return
     # A median per coordinate depends on the axes. Pro Lab's are the tracker's, not the screen's.
-    x, y, z = unit(plus(_direction(a), _direction(b)))
+    x, y, z = both = plus(_direction(a), _direction(b))
     cos, sin = rules.tilt_cos, rules.tilt_sin
     store(raw, DIRECTION, (x, cos * y + sin * z, cos * z - sin * y))
-    sample.valid = math.isfinite(x)
+    sample.valid = dot(both, both) > _TINY
 
 
 @compiled

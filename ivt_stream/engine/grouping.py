@@ -97,7 +97,7 @@ def pause(s: Record) -> None:
 def end_hole(s: Record, next_us: int) -> None:
     run = _open_run(s)
     run.end_us = max(next_us - int(s.clock.interval_us / 2), run.start_us + 1)
-    review(s, False)
+    review(s)
 
 
 @seldom
@@ -113,4 +113,4 @@ def end_timeline(s: Record) -> None:
     release_unclassified(s)
     while s.start_count:
         retract(s, 0)
-    s.span_count = 0
+    s.span_count, s.last_label = 0, GAP

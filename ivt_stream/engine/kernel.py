@@ -7,9 +7,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ivt_stream.engine.compiler import load, source_digest
+from ivt_stream.engine.compiler import load, prefetch, source_digest
+from ivt_stream.engine.pipeline import advance
 from ivt_stream.engine.rate import set_interval
-from ivt_stream.engine.state import OUTPUT_RESERVE, OUTPUT_SIZE, RING_SIZE, STATE, TRACE_SIZE
+from ivt_stream.engine.state import BATCH, OUTPUT_LIMIT, STATE, TRACE_LIMIT
 from ivt_stream.engine.timing import stop, take
 from ivt_stream.samples import SAMPLE, Samples
 
@@ -33,10 +34,12 @@ def _load() -> Kernel:
         s.output_count = 0
         if command == PUSH:
             for at in range(len(samples)):
+                prefetch(samples[min(at + BATCH, len(samples) - 1)])
                 take(s, samples[at])
-                if s.output_count >= OUTPUT_SIZE - OUTPUT_RESERVE:
-                    break
-                if s.trace_count >= TRACE_SIZE - RING_SIZE:
+                is_full = s.output_count >= OUTPUT_LIMIT or s.trace_count >= TRACE_LIMIT
+                if is_full or s.admitted - s.replayed >= BATCH or at == len(samples) - 1:
+                    advance(s, False)
+                if is_full:
                     break
         elif command == SET_INTERVAL:
             set_interval(s, interval_us)

@@ -108,13 +108,15 @@ def resolve(s: Record, decide_now: bool) -> None:
 
 
 @compiled
-def review(s: Record, decide_now: bool) -> None:
+def review(s: Record) -> None:
     """Publish all that has become sure."""
     if s.span_count > 1:
-        resolve(s, decide_now)
+        resolve(s, False)
     head = s.spans[0]
     if head.id == NO_ID:
-        sure = head.label != UNCLASSIFIED and not _is_short(s, head)
+        # A stall is a gap only once a later sample shows that samples are missing.
+        stalled = head.no_samples and head.end_us == head.start_us
+        sure = head.label != UNCLASSIFIED and not _is_short(s, head) and not stalled
         if sure or _time_left_us(s, s.unclassified) < 0:
             release_unclassified(s)
         if sure:

@@ -9,7 +9,7 @@ in time, so that it holds at every rate. None of it reaches the final events.
 import math
 
 from ivt_stream.engine.compiler import compiled, seldom
-from ivt_stream.engine.labels import FIXATION, GAP, SACCADE
+from ivt_stream.engine.labels import FIXATION, GAP, SACCADE, UNCLASSIFIED
 from ivt_stream.engine.starts import announce
 from ivt_stream.engine.state import NO_ID, ORIGIN, POINT, POSITION, Kind, Record, put, slot
 from ivt_stream.engine.vectors import DEGREES
@@ -73,16 +73,16 @@ def _rest(s: Record, sample: Record) -> None:
         # The squares of the ellipse's radii.
         wide = DEVIATIONS**2 * onsets.variance[0] + FLOOR_DEG**2
         high = DEVIATIONS**2 * onsets.variance[1] + FLOOR_DEG**2
-        square_radii = (dx * dx * high + dy * dy * wide) / (wide * high)
-        if square_radii <= 0.5**2:
+        away, border = dx * dx * high + dy * dy * wide, wide * high
+        if away <= 0.5**2 * border:
             onsets.outward_count = 0
-        elif _is_saccade(s, sample.time_us, dx, dy, square_radii):
+        elif _is_saccade(s, sample.time_us, dx, dy, away / border):
             announce(s, SACCADE, onsets.outward_us, onsets.recent[0], onsets.recent[1])
             return
         # Outliers are clipped, so that the start of a saccade does not pass for noise.
         onsets.variance[0] += onsets.noise_weight * (min(dx * dx, wide / 2) - onsets.variance[0])
         onsets.variance[1] += onsets.noise_weight * (min(dy * dy, high / 2) - onsets.variance[1])
-        if square_radii > 1:
+        if away > border:
             return
     onsets.centre[0] += onsets.centre_weight * dx_mm
     onsets.centre[1] += onsets.centre_weight * dy_mm
@@ -142,6 +142,7 @@ def look(s: Record) -> None:
     onsets.look_due_us = max(onsets.look_due_us + s.rules.look_us, s.now_us + s.rules.look_us // 2)
     resting = onsets.phase == FIXATION and onsets.fixation_id != NO_ID
     label = GAP if onsets.lost else FIXATION if resting else SACCADE
+    label = UNCLASSIFIED if s.clock.paused else label
     out = put(s, Kind.LOOK, label, onsets.fixation_id, onsets.fixation_us)
     out.x_mm = onsets.position_sum[0] / onsets.position_count
     out.y_mm = onsets.position_sum[1] / onsets.position_count

@@ -6,7 +6,7 @@ from typing import Any
 
 from ivt_stream.config.filter import FilterSettings
 from ivt_stream.engine.onsets import STRETCH_US
-from ivt_stream.engine.state import LEFT, POINT, QUANTITIES, RIGHT, Method, Window
+from ivt_stream.engine.state import BATCH, LEFT, POINT, QUANTITIES, RIGHT, Method, Window
 from ivt_stream.engine.window import window_samples
 from ivt_stream.errors import UserError
 from ivt_stream.samples import HOLE_INTERVALS, MAX_RATE_HZ, MIN_RATE_HZ, Channels, Setup
@@ -92,7 +92,7 @@ def ring_size(rules: dict[str, Any]) -> int:
     """As much of the ring as the stages can reach into at any rate: less is kinder to the cache."""
     smoothing = 2 * (rules["smooth_half"] + rules["smooth_widen"])
     windows = 2 * max(rules["window_max"], math.ceil(STRETCH_US * MAX_RATE_HZ / 1e6))
-    return 1 << int(rules["fill_samples"] + smoothing + windows + 8).bit_length()
+    return 1 << int(rules["fill_samples"] + smoothing + windows + BATCH + 8).bit_length()
 
 
 def latency(rules: dict[str, Any], rate_hz: float) -> Latency:

@@ -17,7 +17,7 @@ HOLES_IN_A_ROW = 6
 @seldom
 def set_interval(s: Record, interval_us: float) -> None:
     clock, rules = s.clock, s.rules
-    interval_us = max(interval_us, 1e6 / MAX_RATE_HZ)
+    interval_us = min(max(interval_us, 1e6 / MAX_RATE_HZ), 1e6 / MIN_RATE_HZ)
     if clock.started and interval_us != clock.interval_us:
         out = put(s, Kind.RATE, 0, NO_ID, s.now_us)
         out.rate_hz, out.previous_rate_hz = 1e6 / interval_us, 1e6 / clock.interval_us
@@ -33,25 +33,21 @@ def set_interval(s: Record, interval_us: float) -> None:
 
 
 @compiled
-def follow_rate(s: Record, step_us: int, is_hole: bool) -> None:
-    clock = s.clock
+def new_interval_us(clock: Record, step_us: int, is_hole: bool) -> Record:
+    """Take note of a step. Gives zero for as long as the rate holds."""
     if is_hole and step_us <= 1e6 / MIN_RATE_HZ:
         clock.hole_sum += step_us
         clock.hole_count += 1
-        if clock.hole_count == HOLES_IN_A_ROW:
-            set_interval(s, clock.hole_sum / HOLES_IN_A_ROW)
-        return
+        return clock.hole_sum / HOLES_IN_A_ROW if clock.hole_count == HOLES_IN_A_ROW else 0.0
     clock.hole_sum, clock.hole_count = 0.0, 0
     if is_hole:
-        return
+        return 0.0
     clock.step_sum += step_us
     clock.step_count += 1
     if clock.step_sum < STRETCH_US or clock.step_count < STRETCH_STEPS:
-        return
+        return 0.0
     # The first stretch that is off may straddle the change, so the second gives the new rate.
     mean_us = clock.step_sum / clock.step_count
-    off = abs(mean_us / clock.interval_us - 1) > TOLERANCE
-    if off and clock.was_off:
-        set_interval(s, mean_us)
-    else:
-        clock.step_sum, clock.step_count, clock.was_off = 0.0, 0, off
+    was_off, clock.was_off = clock.was_off, abs(mean_us / clock.interval_us - 1) > TOLERANCE
+    clock.step_sum, clock.step_count = 0.0, 0
+    return mean_us if was_off and clock.was_off else 0.0

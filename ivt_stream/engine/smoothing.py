@@ -4,8 +4,7 @@ Look-ahead: half the window, plus the widening of the adaptive modes.
 """
 
 from ivt_stream.engine.compiler import compiled, seldom
-from ivt_stream.engine.state import DIRECTION, POINT, QUANTITIES, Record, slot
-from ivt_stream.engine.vectors import store, unit, vector
+from ivt_stream.engine.state import POINT, QUANTITIES, Record, slot
 
 
 @seldom
@@ -63,7 +62,7 @@ def _middle(a: Record, b: Record, c: Record, at: int) -> None:
 
 @compiled
 def smooth(s: Record, number: int) -> None:
-    """Fill in a valid sample's `smooth` quantities."""
+    """Fill in a valid sample's `smooth` quantities. The direction has any length."""
     before, sample, after = slot(s, number - 1), slot(s, number), slot(s, number + 1)
     if s.rules.median_of_3 and s.first < number < s.combined - 1 and before.valid and after.valid:
         for quantity in range(POINT):
@@ -73,5 +72,3 @@ def smooth(s: Record, number: int) -> None:
                 _middle(before, sample, after, quantity)
     else:
         _smooth_any(s, number)
-    if not s.rules.flat:
-        store(sample.smooth, DIRECTION, unit(vector(sample.smooth, DIRECTION)))

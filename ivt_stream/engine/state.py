@@ -5,6 +5,8 @@ advances it as far as its look-ahead allows:
 
     admitted >= filled >= combined >= smoothed >= measured >= labelled
 
+Early onsets need no smoothing: their cursor, `watched`, follows `combined`.
+
 Settings are data in `s.rules`, so that no option needs a new compile.
 """
 
@@ -20,15 +22,17 @@ from ivt_stream.samples import EYE, SAMPLE
 Record: TypeAlias = Any
 
 RING_SIZE = 8192
+BATCH = 32
 MAX_SPANS = 2560
 MAX_STARTS = 64
 MAX_SMOOTHED = 199
 JUMP_SAMPLES = 5
 
-#: One sample can end every waiting span, give each a start, and retract every open start.
-OUTPUT_RESERVE = 2 * MAX_SPANS + RING_SIZE
-OUTPUT_SIZE = OUTPUT_RESERVE + 2048
-TRACE_SIZE = 2 * RING_SIZE
+#: A push stops at these limits. The room beyond them is for the worst that one more sample can
+#: bring: a start and an end for every waiting span and for every sample in the ring.
+OUTPUT_LIMIT = TRACE_LIMIT = 2048
+OUTPUT_SIZE = OUTPUT_LIMIT + 2 * (MAX_SPANS + RING_SIZE)
+TRACE_SIZE = TRACE_LIMIT + RING_SIZE
 
 NO_ID = -1
 
@@ -130,12 +134,15 @@ SLOT = _record(
     index=_int,  # in the input, left-out samples included
     time_us=_int,  # on the stream's clock
     clock_us=_int,  # the sum of the steps, which come from the device's clock where there is one
+    now_us=_int,  # `s.now_us` and `s.filled` once this sample had come
+    filled=_int,
+    needs=_int,  # the newest sample that its velocity depends on
     left=EYE,
     right=EYE,
     eyes=_int,
     valid=_flag,
     flagged=_flag,
-    last_incomplete=_int,  # the latest sample, up to this one, that lacks an eye
+    complete_from=_int,  # no sample from that one up to this one lacks an eye
     pupil_mm=_float,
     raw=(_float, QUANTITIES),
     smooth=(_float, QUANTITIES),
@@ -267,6 +274,8 @@ STATE = _record(
     smoothed=_int,
     measured=_int,
     labelled=_int,
+    watched=_int,
+    replayed=_int,
     last_seen=(_int, 2),
     last_seen_us=(_int, 2),
     eye_offset=EYE,

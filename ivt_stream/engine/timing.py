@@ -5,13 +5,13 @@ or be a stray, and one far behind may be a stray or begin a new timeline. Such s
 `s.clock.doubted` until those after them tell which.
 """
 
-from ivt_stream.engine.compiler import compiled, copy, pasted, seldom
+from ivt_stream.engine.compiler import compiled, copy, seldom
 from ivt_stream.engine.eyes import fill_gaps, is_valid
 from ivt_stream.engine.grouping import begin_hole, end_hole, end_timeline, pause
 from ivt_stream.engine.labels import UNCLASSIFIED
 from ivt_stream.engine.onsets import look
 from ivt_stream.engine.pipeline import advance
-from ivt_stream.engine.rate import follow_rate
+from ivt_stream.engine.rate import new_interval_us, set_interval
 from ivt_stream.engine.state import JUMP_SAMPLES, LEFT, NO_ID, RIGHT, Kind, Record, put, slot
 from ivt_stream.samples import HOLE_INTERVALS, NO_TIME, STALL_US
 
@@ -45,26 +45,26 @@ def _is_hole(clock: Record, step_us: int) -> Record:
     return step_us > HOLE_INTERVALS * clock.interval_us
 
 
-@pasted
+@seldom
 def _drain(s: Record) -> None:
     advance(s, True)
     s.first = s.filled = s.admitted
     s.onsets.phase, s.onsets.valid_in_a_row = UNCLASSIFIED, 0
 
 
-@pasted
+@seldom
 def interrupt(s: Record) -> None:
     """Close the open events as at a hole too long to merge across."""
     if s.clock.started and not s.clock.paused:
-        s.clock.paused = True
         _drain(s)
+        s.clock.paused = True
         begin_hole(s)
         pause(s)
         if s.rules.look_us:
-            put(s, Kind.LOOK, UNCLASSIFIED, NO_ID, s.now_us)
+            look(s)
 
 
-@pasted
+@seldom
 def _close(s: Record) -> None:
     if s.clock.started:
         _drain(s)
@@ -73,6 +73,23 @@ def _close(s: Record) -> None:
 
 
 @seldom
+def _pass_step(s: Record, step_us: int, next_us: int, now_us: int, interval_us: float) -> None:
+    """A step that is a hole, or that shows a new interval, or both."""
+    advance(s, False)
+    if step_us >= STALL_US:
+        interrupt(s)
+    s.now_us = now_us
+    if _is_hole(s.clock, step_us):
+        s.counters.holes += 1
+        if not s.clock.paused:
+            _drain(s)
+            begin_hole(s)
+        end_hole(s, next_us)
+    if interval_us:
+        set_interval(s, interval_us)
+
+
+@compiled
 def _admit(s: Record, sample: Record, index: int, now_us: int) -> None:
     clock, previous = s.clock, slot(s, s.admitted - 1)
     time_us, clock_us = sample.time_us, 0
@@ -80,18 +97,11 @@ def _admit(s: Record, sample: Record, index: int, now_us: int) -> None:
         step_us = _since_last_us(clock, sample)
         time_us, clock_us = max(time_us, previous.time_us + 1), previous.clock_us + step_us
         is_hole = _is_hole(clock, step_us)
-        if step_us >= STALL_US:
-            interrupt(s)
-        s.now_us = max(now_us, time_us)
-        if is_hole:
-            s.counters.holes += 1
-            if not clock.paused:
-                _drain(s)
-                begin_hole(s)
-            end_hole(s, time_us)
-        follow_rate(s, step_us, is_hole)
+        now_us = max(now_us, time_us, previous.now_us)
+        interval_us = new_interval_us(clock, step_us, is_hole)
+        if is_hole or interval_us:
+            _pass_step(s, step_us, time_us, now_us, interval_us)
     else:
-        s.now_us = now_us
         s.onsets.phase = UNCLASSIFIED
         s.onsets.phase_us = s.onsets.look_due_us = s.onsets.fixation_us = NO_TIME
     clock.started, clock.paused, clock.left_out_in_a_row = True, False, 0
@@ -108,12 +118,10 @@ def _admit(s: Record, sample: Record, index: int, now_us: int) -> None:
         fill_gaps(s)
     else:
         s.filled = s.admitted
-    advance(s, False)
-    if s.rules.look_us and s.now_us >= s.onsets.look_due_us:
-        look(s)
+    new.now_us, new.filled = now_us, s.filled
 
 
-@pasted
+@seldom
 def _leave_out(s: Record, count: int) -> None:
     s.counters.out_of_order += count
     s.clock.left_out_in_a_row += count
@@ -121,7 +129,7 @@ def _leave_out(s: Record, count: int) -> None:
         interrupt(s)
 
 
-@pasted
+@seldom
 def _settle_doubts(s: Record, believe: bool, now_us: int) -> None:
     clock = s.clock
     if believe:
@@ -132,7 +140,7 @@ def _settle_doubts(s: Record, believe: bool, now_us: int) -> None:
     clock.doubted_count = 0
 
 
-@pasted
+@seldom
 def _weigh_doubts(s: Record, sample: Record) -> None:
     """Let a new sample speak for or against the doubted ones."""
     clock = s.clock
@@ -155,7 +163,7 @@ def _weigh_doubts(s: Record, sample: Record) -> None:
         _settle_doubts(s, True, sample.time_us)
 
 
-@pasted
+@compiled
 def take(s: Record, sample: Record) -> None:
     clock, index = s.clock, s.counters.samples
     s.counters.samples += 1
@@ -172,7 +180,7 @@ def take(s: Record, sample: Record) -> None:
         _leave_out(s, 1)
 
 
-@pasted
+@seldom
 def stop(s: Record, for_good: bool) -> None:
     """No sample comes for now, so nothing can speak against one that lies ahead."""
     clock = s.clock

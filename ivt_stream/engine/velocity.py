@@ -43,7 +43,7 @@ def measure(s: Record, sample: Record, first_number: int, last_number: int) -> N
     first, last = slot(s, first_number), slot(s, last_number)
     middle = slot(s, (first_number + last_number + 1) // 2)
     per_second = 1e6 / (last.clock_us - first.clock_us)
-    sample.flagged = last.last_incomplete >= first_number
+    sample.flagged = last.complete_from > first_number
     sample.velocity = _angle(rules.method, first, middle, last) * per_second
 
     if rules.hybrid or rules.jump:

@@ -9,8 +9,6 @@ from ivt_stream.engine.state import Record, Window, slot
 #: Clock jitter must not cost a window its last sample.
 _TOLERANCE = 0.01
 
-WAIT = -1
-
 
 @seldom
 def window_samples(policy: int, window_us: float, fixed: int, interval_us: float) -> int:
@@ -23,14 +21,12 @@ def window_samples(policy: int, window_us: float, fixed: int, interval_us: float
 
 
 @seldom
-def _by_time(s: Record, number: int, draining: bool) -> tuple[int, int]:
+def _by_time(s: Record, number: int) -> tuple[int, int]:
     reach_us = s.rules.window_us / 2 * (1 + _TOLERANCE)
     middle_us, most = slot(s, number).clock_us, s.rules.window_max // 2
     first = last = number
-    while last - number < most:
-        if last + 1 == s.smoothed and not draining:
-            return WAIT, WAIT
-        if last + 1 == s.smoothed or slot(s, last + 1).clock_us - middle_us > reach_us:
+    while last < min(number + most, s.smoothed - 1):
+        if slot(s, last + 1).clock_us - middle_us > reach_us:
             break
         last += 1
     while first > max(s.first, number - most):
@@ -41,30 +37,29 @@ def _by_time(s: Record, number: int, draining: bool) -> tuple[int, int]:
 
 
 @compiled
-def find_window(s: Record, number: int, draining: bool) -> tuple[int, int]:
-    """A valid sample's window: the same number twice if it has none, `WAIT` if it is too soon."""
+def find_window(s: Record, number: int) -> tuple[int, int, int]:
+    """A valid sample's window, which is the same number twice if it has none, and the newest
+    sample that the answer depends on. If that one is not smoothed yet, it is too soon to ask."""
     if number == s.first or not slot(s, number - 1).valid:
         s.run_start = s.run_end = number
     while s.run_end < s.smoothed and slot(s, s.run_end).valid:
         s.run_end += 1
 
     if s.rules.window == Window.SYMMETRIC:
-        first, last = _by_time(s, number, draining)
-        if last == WAIT:
-            return WAIT, WAIT
+        first, last = _by_time(s, number)
+        seen = last + 1
     else:
-        first = number - s.window_samples // 2
+        first, seen = number - s.window_samples // 2, number
         last = first + s.window_samples - 1
     steps = last - first
 
     if s.rules.shift and first < s.run_start:
         first, last = s.run_start, s.run_start + steps
-    if last >= s.run_end and s.run_end == s.smoothed and not draining:
-        return WAIT, WAIT
+    seen = max(seen, min(last, s.run_end))
     if s.rules.shift and last >= s.run_end:
         first, last = s.run_end - 1 - steps, s.run_end - 1
         if s.rules.shrink:
             first = max(first, s.run_start)
     if first < s.run_start or last >= s.run_end:
-        return number, number
-    return first, last
+        return number, number, seen
+    return first, last, seen
