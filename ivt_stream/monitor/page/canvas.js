@@ -77,12 +77,12 @@ export const shorten = (text, most) => {
   return letters.length > most ? `${letters.slice(0, most - 1).join("")}…` : text;
 };
 
-/** Text on a rounded patch whose left edge is at `x`, or nearer if it would pass `right`. */
-export function tag(context, text, x, y, { fill, ink, right = Infinity }) {
+/** Text on a rounded patch that begins or is `centred` at `x`, but stays within the two edges. */
+export function tag(context, text, x, y, { fill, ink, from = -Infinity, to, centred = false }) {
   context.font = font(11.5, 600);
   context.textAlign = "left";
   const width = context.measureText(text).width + 12;
-  const left = Math.min(x, right - width);
+  const left = Math.max(Math.min(centred ? x - width / 2 : x, to - width), from);
   context.fillStyle = fill;
   context.beginPath();
   context.roundRect(left, y - 9, width, 18, 5);

@@ -78,7 +78,7 @@ function pressKey(event) {
   }
   const controls = [...document.querySelectorAll("[data-key]")];
   const control = controls.find(({ dataset }) => dataset.key === event.key.toLowerCase());
-  if (!control || control.closest("[hidden]")) return;
+  if (!control || !control.offsetParent) return;
   event.preventDefault();
   if (control instanceof HTMLInputElement) control.focus();
   else control.click();

@@ -5,7 +5,7 @@ import { Samples } from "./samples.js";
 import { clipTo, drawGaze, drawScreen, place } from "./screen.js";
 
 const PATH_US = 4e6;
-const TAIL_US = 120e3;
+const TAIL_US = 80e3;
 const AFTERGLOW_US = 400e3;
 const MOST_LABELS = 40;
 
@@ -57,7 +57,7 @@ function drawPicture(context, box, picture) {
   context.globalAlpha = 1;
 }
 
-/** An area's path on the canvas, and the corner where its name goes. */
+/** An area's path on the canvas, and the point above it where its name goes. */
 function outline(area, extent, box) {
   const [across, down] = {
     mm: [1, 1],
@@ -70,16 +70,22 @@ function outline(area, extent, box) {
     const points = area.points.map(point);
     for (const corner of points) path.lineTo(...corner);
     path.closePath();
-    [x, y] = points.reduce((a, b) => (b[1] < a[1] ? b : a));
+    const [xs, ys] = [0, 1].map((axis) => points.map((corner) => corner[axis]));
+    [x, y] = [(Math.min(...xs) + Math.max(...xs)) / 2, Math.min(...ys)];
   } else if (area.shape === "circle") {
     const radius = Math.abs(area.radius * across * box.scale);
     path.arc(x, y, radius, 0, 2 * Math.PI);
-    [x, y] = [x - radius, y - radius];
+    y -= radius;
   } else {
-    path.roundRect(x, y, area.width * across * box.scale, area.height * down * box.scale, 3);
+    const width = area.width * across * box.scale;
+    path.roundRect(x, y, width, area.height * down * box.scale, 3);
+    x += width / 2;
   }
-  const label = [Math.max(x, box.left + 4), Math.max(y - 12, box.top + 13)];
-  return { path, label, name: shorten(area.name, 32) };
+  return { path, x, y: Math.max(y - 13, box.top + 13), name: shorten(area.name, 32) };
+}
+
+function drawName(context, box, { name, x, y }, fill, ink) {
+  tag(context, name, x, y, { fill, ink, from: box.left + 4, to: box.right - 4, centred: true });
 }
 
 function drawAreas(context, box, shapes) {
@@ -93,9 +99,7 @@ function drawAreas(context, box, shapes) {
   }
   context.globalAlpha = 1;
   if (shapes.size > MOST_LABELS) return;
-  for (const { name, label } of shapes.values()) {
-    tag(context, name, ...label, { fill: colours.well, ink: colours.area, right: box.right });
-  }
+  for (const shape of shapes.values()) drawName(context, box, shape, colours.well, colours.area);
 }
 
 /** An area brightens when gaze enters it, and lights up fully at its dwell. */
@@ -112,21 +116,20 @@ function drawVisits(context, box, shapes, visits, atUs) {
     context.globalAlpha = glow;
     context.lineWidth = dwelt ? 3.5 : 1.5;
     context.stroke(shape.path);
-    const style = { fill: colours.area, ink: colours.card, right: box.right };
-    if (dwelt) tag(context, shape.name, ...shape.label, style);
+    if (dwelt) drawName(context, box, shape, colours.area, colours.card);
   }
   context.globalAlpha = 1;
 }
 
 /** The disc's area grows with the fixation's duration. */
-const radiusOf = (us, unit) => unit * Math.min(Math.max(Math.sqrt(us / 1000) * 1.25, 9), 60);
+const radiusOf = (us, unit) => unit * Math.min(Math.max(Math.sqrt(us / 1000) * 1.3, 12), 60);
 
 function drawPath(context, box, unit, fixations, current, atUs) {
   const discs = [...fixations, ...(current ? [current] : [])].map((fixation) => {
     const endUs = Math.min(fixation.endUs, atUs);
-    const fade = 0.1 + 0.9 * (1 - (atUs - endUs) / PATH_US) ** 1.4;
+    const fade = 0.15 + 0.85 * (1 - (atUs - endUs) / PATH_US);
     const radius = radiusOf(endUs - fixation.us, unit);
-    return { fixation, x: box.x(fixation.x), y: box.y(fixation.y), radius, fade: fade || 0 };
+    return { fixation, x: box.x(fixation.x), y: box.y(fixation.y), radius, fade };
   });
   context.lineCap = "round";
   context.lineWidth = 2;
@@ -196,5 +199,5 @@ function drawSamples(context, box, unit, samples, atUs) {
   context.stroke();
   context.globalAlpha = 1;
   const last = Samples.slot(end - 1);
-  if (joined) drawGaze(context, box, samples.x[last], samples.y[last], Math.max(5, 6.5 * unit));
+  if (joined) drawGaze(context, box, samples.x[last], samples.y[last], Math.max(6, 8 * unit));
 }

@@ -4,7 +4,7 @@ import { Layer, colours, font, line, shorten, tag } from "./canvas.js";
 import { clockText } from "./dom.js";
 import { Samples } from "./samples.js";
 
-const LEFT = 84;
+const LEFT = 88;
 const GAP = 6;
 const STRIP = 22;
 const FOOT = 20;
@@ -44,6 +44,7 @@ export class Traces {
       drawSpans(context, axis, rows.strip, feed.spans(fromUs, atUs));
       const holeUs = Math.max(3e6 / (info?.rate_hz || 60), 50e3);
       for (const lane of rows.lanes) drawLane(context, axis, lane, feed.samples, holeUs);
+      if (threshold > 0) drawThreshold(context, width, rows.lanes[2].y(threshold));
       drawMarkers(context, axis, rows.strip, feed.markers);
       if (pointerX !== null) drawReadout(context, axis, rows.strip, feed.samples, pointerX);
     });
@@ -88,11 +89,14 @@ function drawAxes(context, width, { lanes, strip }, threshold) {
     write(ends[1], LEFT - 6, top + height - 5, 10, 450, colours.muted, "right");
   }
   if (!(threshold > 0)) return;
-  const y = Math.round(lanes[2].y(threshold)) + 0.5;
-  write(threshold, LEFT - 6, y, 11, 700, colours.saccade, "right");
-  context.strokeStyle = colours.saccade;
-  context.setLineDash([5, 4]);
-  line(context, LEFT, y, width, y);
+  write(threshold, LEFT - 6, lanes[2].y(threshold), 11, 700, colours.saccade, "right");
+}
+
+function drawThreshold(context, width, y) {
+  Object.assign(context, { strokeStyle: colours.saccade, lineWidth: 1 });
+  context.setLineDash([6, 3]);
+  line(context, LEFT, Math.floor(y) + 0.5, width, Math.floor(y) + 0.5);
+  context.setLineDash([]);
 }
 
 function drawTicks(context, axis, strip, seconds) {
@@ -133,7 +137,7 @@ function drawSpans(context, axis, strip, spans) {
     } else {
       context.fill();
     }
-    if (kind === "fixation" && !provisional && width > 30) {
+    if (kind === "fixation" && !provisional && width > 24) {
       context.fillStyle = colours.card;
       context.fillText(Math.round((endUs - us) / 1000), left + width / 2, top + height / 2 + 0.5, width - 4);
     }
@@ -193,7 +197,7 @@ function drawLane(context, axis, lane, samples, holeUs) {
     lastUs = us;
   }
   flush();
-  Object.assign(context, { strokeStyle: colours.ink, lineWidth: 1 / devicePixelRatio ** 0.3 });
+  Object.assign(context, { strokeStyle: colours.ink, lineWidth: 1 });
   context.lineJoin = "bevel";
   context.stroke();
 }
@@ -204,7 +208,7 @@ function drawMarkers(context, axis, strip, markers) {
     const x = axis.x(us);
     Object.assign(context, { strokeStyle: colours.marker, lineWidth: 1.5 });
     line(context, x, 0, x, strip.top + strip.height);
-    const style = { fill: colours.marker, ink: colours.card, right: axis.width };
+    const style = { fill: colours.marker, ink: colours.card, to: axis.width };
     tag(context, shorten(message.text, 28), x - 1, 9, style);
   }
 }
@@ -220,6 +224,6 @@ function drawReadout(context, axis, strip, samples, x) {
   Object.assign(context, { strokeStyle: colours.ink, lineWidth: 1 });
   line(context, x, 0, x, strip.top + strip.height);
   const text = [clockText(samples.us[slot], 3), ...parts].join("    ");
-  const style = { fill: colours.ink, ink: colours.card, right: axis.width };
-  tag(context, text, Math.max(LEFT, x - 150), strip.top + strip.height + 11, style);
+  const style = { fill: colours.ink, ink: colours.card, from: LEFT, to: axis.width, centred: true };
+  tag(context, text, x, strip.top + strip.height + 11, style);
 }

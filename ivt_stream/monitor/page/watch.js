@@ -33,10 +33,11 @@ export class Watch {
   #pictureError = "";
 
   constructor() {
-    for (const id of ["show-path", "show-areas", "show-heat"]) {
+    for (const id of ["show-path", "show-areas", "show-heat", "large"]) {
       byId(id).onclick = () => {
         byId(id).setAttribute("aria-pressed", !pressed(id));
         show(byId("clear-heat"), pressed("show-heat"));
+        byId("stream").classList.toggle("large", pressed("large"));
       };
     }
     byId("clear-heat").onclick = () => [this.#feed, this.#paused?.feed].forEach((feed) => feed?.heat.clear());
