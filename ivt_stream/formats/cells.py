@@ -81,7 +81,7 @@ class _Column:
             return self._cells
         return self._cells.str.strip_chars().replace(["", "NA"], None)
 
-    def numbers(self, cells: pl.Series | None = None) -> pl.Series:
+    def numbers(self, cells: pl.Series | None = None, what: str = "a number") -> pl.Series:
         cells = self._cells if cells is None else cells
         if cells.dtype != pl.String:
             return cells
@@ -94,14 +94,14 @@ class _Column:
                     cells.filter(bad).head(1).str.contains(r"^-?\d{1,3}([.,' ]\d{3})+([.,]\d+)?$")
                 )
                 hint = "; save numbers without thousands separators" if grouped[0] else ""
-                self._refuse(bad, f"is not a number{hint}")
+                self._refuse(bad, f"is not {what}{hint}")
         return values
 
     def pixels(self) -> pl.Series:
         """Whole pixels written as 1,177 or 1.177 would pass for a point at the screen's edge."""
         values = self.numbers()
         array = values.to_numpy()
-        broken = abs(array - array.round()) > 0
+        broken = (array < array.round()) | (array > array.round())
         if broken.any() and ((abs(array[broken]) > 1) & (abs(array[broken]) < 10)).all():
             self._refuse(
                 pl.Series(broken), "seems to have a thousands separator; save numbers without one"
@@ -125,4 +125,5 @@ class _Column:
         words = translate(self._cells, lambda text: _WORDS.get(text.strip().lower()), pl.Float64)
         if words.null_count() == self._cells.null_count():
             return words
-        return words.fill_null(self.numbers(self._cells.set(words.is_not_null(), None)))
+        others = self._cells.set(words.is_not_null(), None)
+        return words.fill_null(self.numbers(others, "Valid, Invalid or a digit"))

@@ -65,15 +65,19 @@ class Block:
         return Block(self.samples[wanted], moved, self.rows.filter(wanted), self.chunk)
 
 
+class _NamedError(UserError):
+    """Its message says already where the fault is."""
+
+
 @contextmanager
 def naming(where: object) -> Iterator[None]:
     """Put the file's name before what is wrong with it."""
     try:
         yield
+    except _NamedError:
+        raise
     except UserError as error:
-        if str(error).startswith(str(where)):
-            raise
-        raise UserError(f"{where}: {error}") from None
+        raise _NamedError(f"{where}: {error}") from None
 
 
 @contextmanager
@@ -82,7 +86,7 @@ def _reading(path: Path) -> Iterator[None]:
         with naming(path), np.errstate(invalid="ignore", over="ignore"):
             yield
     except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror or error}") from None
+        raise _NamedError(f"cannot read {path}: {error.strerror or error}") from None
 
 
 def open_table(path: Path, settings: Settings) -> "Table":
@@ -115,8 +119,11 @@ class Table:
     def _parts(self) -> Iterator[Part]:
         splitter = Splitter(runs.name_of(self.path))
         chunks = _one_ahead(self._text.chunks(ends_with_newline="notes" in self.columns))
-        for chunk, rows in _one_ahead((chunk, read_rows(chunk, self.columns)) for chunk in chunks):
-            yield from splitter.split(rows, chunk)
+        parsed = _one_ahead((chunk, read_rows(chunk, self.columns)) for chunk in chunks)
+        # A bad line belongs to the file, whichever recording was looking ahead.
+        with naming(self.path):
+            for chunk, rows in parsed:
+                yield from splitter.split(rows, chunk)
 
     def _parts_of(self, name: str) -> Iterator[Part]:
         for found, parts in groupby(self._parts(), lambda part: part.recording):

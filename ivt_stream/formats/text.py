@@ -272,5 +272,7 @@ def _looks_cut(cell: str, above: list[str]) -> bool:
         return True
     if re.fullmatch(r"-?\d*", cell):
         wholes = [len(re.split("[.,]", other)[0]) for other in above if other]
-        return len(cell) < min(wholes, default=0)
+        # A clock never loses a digit, though it may just have gained one.
+        is_clock = len(set(above)) == len(above) and wholes == sorted(wholes)
+        return len(cell) < (max if is_clock else min)(wholes, default=0)
     return not re.fullmatch(r"-?\d*[.,]\d+", cell) and any(o.startswith(cell) for o in above)

@@ -3,23 +3,12 @@ import json
 import numpy as np
 import pytest
 
-from ivt_stream.config import Settings
 from ivt_stream.errors import UserError
-from ivt_stream.formats.reader import open_table
-from ivt_stream.formats.slim import SlimWriter
 from ivt_stream.samples import AreaChange, Break, Mark, Setup
 from ivt_stream.sources.simulation import simulate
+from tests.formats.tables import read_items, write_items
 
 AREA = {"name": "face", "shape": "circle", "x": 0.5, "y": 0.5, "radius": 0.2}
-
-
-def write(path, items):
-    with path.open("wb") as file:
-        writer = SlimWriter(file)
-        for item in items:
-            writer.write(item)
-        writer.finish()
-    return path
 
 
 def flat(items):
@@ -31,11 +20,6 @@ def flat(items):
             [str(sample) for sample in item.tolist()] if isinstance(item, np.ndarray) else [item]
         )
     ]
-
-
-def read(path):
-    (recording,) = open_table(path, Settings()).recordings()
-    return list(recording.items())
 
 
 def test_every_kind_of_item_reads_back_in_its_place(tmp_path):
@@ -54,7 +38,7 @@ def test_every_kind_of_item_reads_back_in_its_place(tmp_path):
         Break(),
         Mark(7, "last"),
     ]
-    assert flat(read(write(tmp_path / "a.tsv", items))) == flat(items)
+    assert flat(read_items(write_items(tmp_path / "a.tsv", items))) == flat(items)
 
 
 @pytest.mark.parametrize("empty_row", [b"", b"\n"])
@@ -67,18 +51,18 @@ def test_a_mebibyte_of_areas_reads_back(tmp_path, empty_row):
     made = simulate(1)
     change = AreaChange(areas)
     items = [made.setup, change, made.samples[:5], change, change, made.samples[5:], change]
-    path = write(tmp_path / "a.tsv", items)
+    path = write_items(tmp_path / "a.tsv", items)
     path.write_bytes(path.read_bytes() + empty_row)
-    assert flat(read(path)) == flat(items)
+    assert flat(read_items(path)) == flat(items)
 
 
 def test_a_file_cut_anywhere_gives_its_whole_rows(tmp_path, caplog):
     made = simulate(0.1)
-    whole = write(tmp_path / "a.tsv", [made.setup, made.samples]).read_bytes()
+    whole = write_items(tmp_path / "a.tsv", [made.setup, made.samples]).read_bytes()
     last_row = whole.rindex(b"\n", 0, -1) + 1
     for end in range(last_row + 1, len(whole), 7):
         (tmp_path / "cut.tsv").write_bytes(whole[:end])
-        assert flat(read(tmp_path / "cut.tsv")) == flat([made.setup, made.samples[:-1]])
+        assert flat(read_items(tmp_path / "cut.tsv")) == flat([made.setup, made.samples[:-1]])
     assert "cut short" in caplog.text
 
 
@@ -92,7 +76,7 @@ def test_a_file_cut_anywhere_gives_its_whole_rows(tmp_path, caplog):
 )
 def test_notes_that_cannot_be_trusted_are_refused(tmp_path, old, new, message):
     made = simulate(0.1)
-    path = write(tmp_path / "a.tsv", [made.setup, made.samples])
+    path = write_items(tmp_path / "a.tsv", [made.setup, made.samples])
     path.write_bytes(path.read_bytes().replace(old, new))
     with pytest.raises(UserError, match=message):
-        read(path)
+        read_items(path)
