@@ -1,5 +1,6 @@
 """Draw an overview: gaze and velocity over time, the scanpath and the main sequence."""
 
+import warnings
 from typing import BinaryIO
 
 import numpy as np
@@ -36,7 +37,9 @@ _STYLE = {
 def draw(view: Overview, kind: str, file: BinaryIO, file_format: str) -> None:
     parts = {"timeline": _timeline, "scanpath": _scanpath, "main-sequence": _main_sequence}
     sizes = {"all": (12, 9.5), "timeline": (12, 5.5)}
-    with rc_context(_STYLE):  # type: ignore[arg-type]
+    with rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        # A title in a script that the font lacks shows boxes, which says enough.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(figsize=sizes.get(kind, (8, 5.5)), dpi=130, layout="constrained")
         figure.suptitle("".join(c if c.isprintable() else " " for c in view.title), fontsize=12)
         if kind == "all":

@@ -81,11 +81,13 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
 
 
 def _wanted(args: argparse.Namespace) -> dict[str, str]:
+    from ivt_stream.cli.destinations import is_folder
+
     wanted = {name: text for name in _ENDINGS if (text := getattr(args, name)) is not None}
     if args.with_events and "events" not in wanted and wanted.get("output", "-") != "-":
         output = Path(args.output)
-        beside = output if output.is_dir() else output.parent / f"{output.stem}_events.tsv"
-        wanted["events"] = str(beside)
+        beside = str(output.parent / f"{output.stem}_events.tsv")
+        wanted["events"] = args.output if is_folder(args.output) else beside
     elif args.with_events and "events" not in wanted and (wanted or args.evaluate):
         log.warning("--with-events writes beside the --output file, and there is none")
     if list(wanted.values()).count("-") + args.evaluate > 1:

@@ -32,7 +32,8 @@ class Destinations:
         for name, text in wanted.items():
             if not text:
                 raise UserError(f"--{name} is empty; give it a file's name")
-            if text.endswith(("/", os.sep)) or os.path.isdir(text):  # noqa: PTH112
+            if is_folder(text):
+                _make_folder(Path(text))
                 for path, own in self._own.items():
                     own[name] = Path(text, runs.name_of(path) + endings[name])
             elif text != "-":
@@ -69,3 +70,14 @@ class Destinations:
                 file.seek(ends[name])
                 file.truncate()
             raise
+
+
+def is_folder(text: str) -> bool:
+    return text.endswith(("/", os.sep)) or os.path.isdir(text)  # noqa: PTH112
+
+
+def _make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UserError(f"cannot make the folder {path}: {error.strerror}") from None

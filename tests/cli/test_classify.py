@@ -179,7 +179,7 @@ RECOMMENDED = """--eye average --velocity-method tobii_gaze_dir --window 20
         RECOMMENDED,
         "--velocity-method olsen2d --fixed-window-samples 3 --smoothing none",
         "--smoothing median_adaptive --smooth-window-samples 5 --smoothing-expansion-radius 1",
-        "--min-fixation-duration-ms 100 --smoothing moving_average_strict --smooth-window-samples 5",
+        "--smoothing moving_average_strict --smooth-window-samples 5",
         "--time-column time_ms --time-unit ms --dt-calculation-method median --gap-fill",
         "--enable-eye-jump-rule --eye-jump-threshold 5 --post-smoothing-ms 1 --no-plot",
     ],

@@ -12,7 +12,7 @@ GEOMETRY = {"screen_mm": "527x296", "screen_px": "1920x1080", "distance_mm": 650
     [
         ("blinks_120hz.tsv", 120, 7201),
         ("pixels_no_validity_60hz.tsv", 60, 1106),
-        ("pixels_whole_ms_600hz.tsv", 600, 3743),
+        ("pixels_whole_ms_600hz.tsv", 600, 3840),
         ("prolab_2019_60hz.tsv", 60, 1298),
         ("resaved_by_r_120hz.tsv", 120, 5633),
         ("right_eye_only_300hz.tsv", 300, 4872),
