@@ -46,7 +46,7 @@ class Reply(Message, frozen=True, tag="reply"):
     request_id: str | None
     accepted: bool
     error: str | None
-    time_us: int | None
+    time_us: int
 
 
 class Aois(Message, frozen=True, tag="aois"):

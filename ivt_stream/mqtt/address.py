@@ -63,7 +63,9 @@ def _split(url: str) -> tuple[str, int, bool]:
         parts.hostname.encode("idna")
         return parts.hostname, parts.port or usual, usual == _PORTS["mqtts"]
     except (KeyError, ValueError):
-        raise UserError("write --broker as mqtt://HOST:PORT, or mqtts://HOST:PORT for TLS") from None
+        raise UserError(
+            "write --broker as mqtt://HOST:PORT, or mqtts://HOST:PORT for TLS"
+        ) from None
 
 
 def _password(settings: BrokerSettings) -> str | None:

@@ -18,6 +18,7 @@ from amqtt.adapters import StreamReaderAdapter, StreamWriterAdapter
 from amqtt.broker import Broker, RetainedApplicationMessage
 from amqtt.errors import AMQTTError, MQTTError, NoDataError
 from amqtt.mqtt.protocol.broker_handler import BrokerProtocolHandler
+from amqtt.mqtt.puback import PubackPacket
 from amqtt.mqtt.publish import PublishPacket
 from amqtt.session import Session
 from amqtt.utils import gen_client_id
@@ -84,7 +85,10 @@ class _Client(BrokerProtocolHandler):
         self.broker.route(topic, data, publish_packet.qos)
         if publish_packet.retain_flag:
             await self.broker.retain_message(None, topic, data, publish_packet.qos)
-        await super().handle_publish(publish_packet)
+        if publish_packet.qos == 1 and self.writer:
+            self.writer.write(PubackPacket.build(publish_packet.packet_id or 0).to_bytes())
+        elif publish_packet.qos:
+            await super().handle_publish(publish_packet)
 
     def handle_read_timeout(self) -> None:
         self.hang_up()

@@ -41,7 +41,7 @@ class Publisher:
         self.counters = Counter(events_lost=0, events_resent=0, gaze_dropped=0, reconnects=0)
         #: Gets requests, and everything on the stream's `status` topic.
         self.receive: Callable[[Incoming], None] = lambda _: None
-        #: Called on each new connection, once the retained messages are on their way.
+        #: Called first on each new connection, to send the status.
         self.on_connect: Callable[[], None] = lambda: None
         #: The first event not yet sent, and the first that the broker has not acknowledged.
         self.sent_seq = self.delivered_seq = 0
@@ -149,10 +149,10 @@ class Publisher:
         self._in_flight.clear()
         self._resends.clear()
         self.sent_seq = self.delivered_seq
+        self.on_connect()
         for name, payload in self._retained.items():
             if name != "status":
                 self._in_flight[link.send(self._prefix + name, payload, retain=True)] = 0
-        self.on_connect()
         self._send_waiting()
 
     def _acknowledged(self, message_id: int) -> None:

@@ -10,7 +10,6 @@ ALL_STREAMS = "+"
 RETAINED = ("info", "status", "aois")
 #: Sent at QoS 0, and dropped when they cannot go out at once.
 FLEETING = ("gaze", "fixation", "quality")
-REQUESTS = ("marker", "aois", "resend")
 
 _REPLY_LEVELS = re.compile(r"[\w.-]{1,64}(/[\w.-]{1,64}){0,3}")
 

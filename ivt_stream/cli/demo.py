@@ -1,0 +1,45 @@
+"""`ivt-stream demo`"""
+
+import argparse
+from typing import TYPE_CHECKING
+
+from ivt_stream.cli import streaming
+from ivt_stream.config import Settings
+from ivt_stream.config.areas import Area
+from ivt_stream.config.service import ReplaySettings
+from ivt_stream.errors import UserError
+
+if TYPE_CHECKING:
+    from ivt_stream.sources.base import Source
+
+SECTIONS = (ReplaySettings, *streaming.SECTIONS)
+
+_AREAS = (
+    {"name": "cross", "shape": "circle", "x": 0.5, "y": 0.5, "radius": 0.07},
+    {"name": "left", "shape": "rectangle", "x": 0.08, "y": 0.25, "width": 0.26, "height": 0.5},
+    {"name": "right", "shape": "rectangle", "x": 0.66, "y": 0.25, "width": 0.26, "height": 0.5},
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--rate", type=float, default=120, help="samples a second (120)")
+    parser.add_argument("--no-browser", action="store_true", help="do not open the page")
+
+
+def run(args: argparse.Namespace, settings: Settings) -> int:
+    if not 30 <= args.rate <= 1200:
+        raise UserError("--rate must be from 30 to 1200")
+    unless_given = {"monitor": True, "aois": tuple(map(Area.model_validate, _AREAS))}
+    settings = settings.model_copy(
+        update={key: v for key, v in unless_given.items() if key not in settings.model_fields_set}
+    )
+    return streaming.stream(settings, lambda: _source(args.rate, settings), not args.no_browser)
+
+
+def _source(rate_hz: float, settings: Settings) -> "Source":
+    from ivt_stream.messages.state import SourceInfo
+    from ivt_stream.sources.replay import Replay
+    from ivt_stream.sources.simulation import simulate_endlessly
+
+    info = SourceInfo("simulation", "simulated participant", None)
+    return Replay(simulate_endlessly(rate_hz), info, settings)

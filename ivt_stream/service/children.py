@@ -1,0 +1,95 @@
+"""Child processes that are restarted if they die, and never outlive the service.
+
+A child ends when its standard input closes, which the system does however the parent ends.
+"""
+
+import asyncio
+import logging
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from pkgutil import resolve_name
+from typing import Any
+
+from ivt_stream import loop
+from ivt_stream.errors import UserError
+
+log = logging.getLogger(__name__)
+
+# The child looks for modules where the parent does, and not in the current folder.
+_START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import _main; _main()"
+
+# Ctrl-C is for the service alone, which needs its broker until the last event is out.
+if sys.platform == "win32":
+    _APART: dict[str, Any] = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+else:
+    _APART = {"start_new_session": True}
+
+
+class Child:
+    """Runs `await target(*arguments, ready)`, where `ready` takes the URL that it serves."""
+
+    def __init__(self, name: str, target: str, *arguments: Any) -> None:
+        self._name, self._job = name, pickle.dumps((target, arguments))
+        self._spawn()
+
+    async def ready(self) -> str:
+        assert self._process.stdout
+        line = (await loop.in_thread(self._process.stdout.readline)).decode()
+        word, _, rest = line.strip().partition(" ")
+        if word != "ready":
+            raise UserError(rest or f"the {self._name} could not start")
+        return rest
+
+    async def supervise(self) -> None:
+        while True:
+            await loop.in_thread(self._process.wait)
+            log.warning("The %s ended, and is started again.", self._name)
+            self.close()
+            self._spawn()
+            try:
+                await self.ready()
+            except UserError as error:
+                log.error("ivt-stream: %s", error)
+                await asyncio.sleep(2)
+
+    def close(self) -> None:
+        assert self._process.stdin
+        with suppress(OSError):
+            self._process.stdin.close()
+        try:
+            self._process.wait(2)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+
+    def _spawn(self) -> None:
+        command = [sys.executable, "-c", _START, *sys.path]
+        self._process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **_APART
+        )
+        assert self._process.stdin
+        # Through the pipe, as a password must not show among a process's arguments.
+        with suppress(OSError):
+            self._process.stdin.write(self._job)
+            self._process.stdin.flush()
+
+
+def _main() -> None:
+    def tell(word: str, text: object) -> None:
+        os.write(sys.stdout.fileno(), f"{word} {text}\n".encode())
+
+    def end_with_parent() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        os._exit(0)
+
+    logging.basicConfig(format="%(message)s")
+    with suppress(EOFError):
+        target, arguments = pickle.load(sys.stdin.buffer)
+        threading.Thread(target=end_with_parent, daemon=True).start()
+        try:
+            loop.run(resolve_name(target)(*arguments, lambda url: tell("ready", url)))
+        except UserError as error:
+            tell("failed", error)

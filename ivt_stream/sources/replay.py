@@ -1,0 +1,117 @@
+"""Plays recorded or simulated items as if a tracker sent them."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Iterator
+from itertools import chain, islice
+from math import inf
+from typing import Literal
+
+import numpy as np
+
+from ivt_stream.config.service import ReplaySettings
+from ivt_stream.loop import in_thread
+from ivt_stream.messages.state import Alarm, SourceInfo
+from ivt_stream.samples import STALL_US, Break, Item, Setup
+from ivt_stream.sources.base import Sink
+from ivt_stream.sources.faults import inject, load_scenario
+from ivt_stream.sources.schedule import Cue, Piece, schedule
+
+#: Pieces that are read ahead in one go, so that the disk never holds up a sample.
+_READ_AHEAD = 16
+
+
+class Replay:
+    def __init__(self, items: Iterator[Item], info: SourceInfo, settings: ReplaySettings) -> None:
+        self.info = info
+        self.clock_name: Literal["system_time_stamp", "recording", "simulation"] = (
+            "simulation" if info.kind == "simulation" else "recording"
+        )
+        self.speed = None if settings.speed == "max" else settings.speed
+        self.counters: dict[str, int] = {}
+        self.alarms: list[Alarm] = []
+        self._start_after_s = settings.start_after
+        self._cues = schedule(items)
+        if settings.scenario:
+            self._cues = inject(self._cues, load_scenario(settings.scenario))
+        self._stopped = threading.Event()
+        self._start_s = inf
+        self._due_us = 0
+        #: The stream's clock less the replay's own, as of the newest sample.
+        self._offset_us = 0
+
+    async def open(self) -> Setup:
+        # A file's first samples are read too, so that a bad file fails before anything is sent.
+        setup, *first = await in_thread(self._read)
+        assert isinstance(setup, Setup)
+        self._cues = chain(first, self._cues)
+        times = (cue.samples["time_us"].item(0) for cue in first if isinstance(cue, Piece))
+        self._offset_us = next(times, 0)
+        return setup
+
+    async def run(self, sink: Sink) -> None:
+        cues = await in_thread(self._read)
+        await asyncio.sleep(self._start_after_s)
+        self._start_s = time.perf_counter()
+        try:
+            while cues:
+                coming = asyncio.ensure_future(in_thread(self._read))
+                for cue in cues:
+                    if not isinstance(cue, Piece):
+                        sink.feed(cue)
+                        continue
+                    await sink.room(hurried=self.speed is None)
+                    if self.speed is None:
+                        self._feed(sink, cue, 0, len(cue.samples))
+                        await asyncio.sleep(0)
+                    else:
+                        await in_thread(
+                            self._pace, asyncio.get_running_loop(), sink, cue, self.speed
+                        )
+                cues = await coming
+        finally:
+            self._stopped.set()
+
+    def now_us(self) -> int:
+        if self.speed is None:
+            return self._offset_us + self._due_us
+        played_s = max(0, time.perf_counter() - self._start_s)
+        return self._offset_us + round(played_s * self.speed * 1e6)
+
+    def _read(self) -> list[Cue]:
+        return list(islice(self._cues, _READ_AHEAD))
+
+    def _pace(
+        self, loop: asyncio.AbstractEventLoop, sink: Sink, piece: Piece, speed: float
+    ) -> None:
+        """On a thread, whose sleep is finer than asyncio's timers. Deadlines are absolute."""
+        deadlines_s = self._start_s + piece.due_us / (speed * 1e6)
+        start, before_s = 0, self._start_s + self._due_us / (speed * 1e6)
+        while start < len(deadlines_s):
+            deadline_s = float(deadlines_s[start])
+            silence_s = max(1, 1 / speed) * STALL_US / 1e6
+            if deadline_s - before_s > silence_s * 1.05 and self._sleep(before_s + silence_s):
+                loop.call_soon_threadsafe(self._stall, sink)
+            if not self._sleep(deadline_s):
+                return
+            end = max(start + 1, int(np.searchsorted(deadlines_s, time.perf_counter(), "right")))
+            loop.call_soon_threadsafe(self._feed, sink, piece, start, end)
+            start, before_s = end, float(deadlines_s[end - 1])
+
+    def _sleep(self, until_s: float) -> bool:
+        while not self._stopped.is_set() and (left_s := until_s - time.perf_counter()) > 0:
+            time.sleep(min(left_s, 0.1))
+        return not self._stopped.is_set()
+
+    def _stall(self, sink: Sink) -> None:
+        if not self._stopped.is_set():
+            sink.feed(Break())
+
+    def _feed(self, sink: Sink, piece: Piece, start: int, end: int) -> None:
+        if not self._stopped.is_set():
+            self._due_us = piece.due_us.item(end - 1)
+            self._offset_us = piece.samples["time_us"].item(end - 1) - piece.captured_us.item(
+                end - 1
+            )
+            sink.feed(piece.samples[start:end])
