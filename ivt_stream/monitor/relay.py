@@ -8,20 +8,16 @@ from typing import Any
 
 from msgspec import Struct
 
+from ivt_stream.client.client import MAX_STREAMS
 from ivt_stream.messages.base import Message
 from ivt_stream.messages.control import Aois
 from ivt_stream.monitor.stream import Run, Stream
-
-MAX_STREAMS = 256
 
 #: Seconds between frames: for a stream that moves, for the overview, and for anything else.
 _LIVE_S, _OVERVIEW_S, _IDLE_S = 1 / 30, 0.1, 0.25
 
 #: A page that shows one stream gets the summaries of all this often.
 _SUMMARY_S = 0.2
-
-#: When there is no room for a new stream, one that has been silent this long is forgotten.
-_FORGET_S = 60.0
 
 
 class Ask(Struct, frozen=True):
@@ -32,18 +28,13 @@ class Ask(Struct, frozen=True):
 
 
 class Relay:
+    """The streams by name. The client limits their number."""
+
     def __init__(self) -> None:
         self.streams: dict[str, Stream] = {}
-        self.refused = 0
 
     def take(self, message: Message, now_s: float) -> None:
         if message.stream not in self.streams:
-            if len(self.streams) >= MAX_STREAMS:
-                oldest = max(self.streams.values(), key=lambda stream: stream.age_s(now_s))
-                if oldest.age_s(now_s) < _FORGET_S:
-                    self.refused += 1
-                    return
-                del self.streams[oldest.name]
             self.streams[message.stream] = Stream(message.stream)
         self.streams[message.stream].take(message, now_s)
 
@@ -74,7 +65,7 @@ class Viewer:
         if stream is None or stream.run is not self._run or now_s >= self._summary_due_s:
             self._summary_due_s = now_s + _SUMMARY_S
             frame["streams"] = [each.summary(now_s) for each in streams.values()]
-            frame["refused"] = self._relay.refused
+            frame["full"] = len(streams) >= MAX_STREAMS
         if stream is None:
             self._run = None
         else:

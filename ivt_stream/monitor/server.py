@@ -17,6 +17,7 @@ from ivt_stream.config import Settings
 from ivt_stream.errors import UserError
 from ivt_stream.monitor.access import Access
 from ivt_stream.monitor.relay import Ask, Relay, Viewer
+from ivt_stream.mqtt.topics import FLEETING, RETAINED
 
 MAX_PAGES = 64
 MAX_REQUEST_BYTES = 16 * 1024
@@ -51,9 +52,9 @@ class _Mark(Struct, frozen=True):
 async def serve(settings: Settings, ready: Callable[[str], None]) -> None:
     """Run until cancelled. `ready` gets the page's address, with the token if there is one."""
     access, relay = Access(settings), Relay()
-    also = ("gaze", "fixation", "quality")
+    also = (*RETAINED, *FLEETING)
     async with Client.from_settings(settings, stream=ALL_STREAMS, also=also) as client:
-        site = _Site(access, relay, client, settings.monitor_shared)
+        site = _Site(access, relay, client)
         runner = web.AppRunner(site.application(), access_log=None, shutdown_timeout=0.5)
         await runner.setup()
         try:
@@ -80,8 +81,8 @@ async def _listen(runner: web.AppRunner, host: str, port: int) -> None:
 
 
 class _Site:
-    def __init__(self, access: Access, relay: Relay, client: Client, shared: bool) -> None:
-        self._access, self._relay, self._client, self._shared = access, relay, client, shared
+    def __init__(self, access: Access, relay: Relay, client: Client) -> None:
+        self._access, self._relay, self._client = access, relay, client
         self._files = {path.name: path for path in _PAGE.iterdir() if path.suffix in _TYPES}
         self._sockets: set[web.WebSocketResponse] = set()
 
@@ -166,7 +167,7 @@ class _Site:
             await asyncio.sleep(due_s - monotonic())
             sent_s = due_s
             frame = viewer.frame(ask, monotonic())
-            frame.update(broker=self._client.connected, shared=self._shared)
+            frame.update(broker=self._client.connected, shared=self._access.shared)
             await socket.send_str(json.encode(frame).decode())
 
     async def _close_sockets(self, app: web.Application) -> None:

@@ -94,8 +94,6 @@ class Stream:
             self._aois = message
             return
         if message.run_id != self.run.id:
-            if isinstance(message, Status) and message.state == "offline" and self.status:
-                return  # the last will of an earlier run
             self.run = Run(message.run_id)
             self.status = None
             self._transits_s.clear()

@@ -3,11 +3,14 @@ from playwright.sync_api import expect
 
 from tests.monitor.rig import Puppet, chromium, monitoring
 
+#: Only ends a hung test.
+WAIT_MS = 60_000
+
 
 @pytest.fixture(scope="module")
 def browser(program):
     """For one module only: while Playwright runs, no async test can."""
-    expect.set_options(timeout=90_000)
+    expect.set_options(timeout=WAIT_MS)
     with chromium(program("chromium")) as browser:
         yield browser
 
@@ -16,7 +19,7 @@ def browser(program):
 def page(browser):
     """A test fails if it leaves anything in `page.errors`."""
     page = browser.new_page(viewport={"width": 1280, "height": 720})
-    page.set_default_timeout(90_000)
+    page.set_default_timeout(WAIT_MS)
     page.errors = []
     page.on("pageerror", lambda error: page.errors.append(str(error)))
     page.on("console", lambda line: line.type == "error" and page.errors.append(line.text))

@@ -74,6 +74,7 @@ class Puppet:
         self._client = paho.Client(paho.CallbackAPIVersion.VERSION2)
         self._client.connect("127.0.0.1", broker.port)
         self._client.loop_start()
+        self.send(status(next_seq=0, **state))
         about = {"schema_version": 1, "version": "", "rate_hz": 100.0, "origin": "top_left"}
         self.send(
             sparse(

@@ -63,7 +63,10 @@ def test_a_provisional_event_is_outlined_a_retracted_one_vanishes_and_a_final_on
     expect(page.locator("#totals")).to_contain_text("Mean fixation800ms")
 
     assert pixels(page, "backdrop", "well", BOTTOM_RIGHT) > 0
-    plain = pixels(page, "backdrop", "well", BOTTOM_RIGHT), pixels(page, "backdrop", "well", TOP_LEFT)
+    plain = (
+        pixels(page, "backdrop", "well", BOTTOM_RIGHT),
+        pixels(page, "backdrop", "well", TOP_LEFT),
+    )
     page.keyboard.press("h")
     wait_until(lambda: pixels(page, "backdrop", "well", BOTTOM_RIGHT) < plain[0], "the heat map")
     assert pixels(page, "backdrop", "well", TOP_LEFT) == plain[1]
@@ -169,7 +172,9 @@ def test_the_overview_puts_trouble_first_and_shows_the_indicators(puppet, monito
 
     page.locator(".tile").nth(1).press("Enter")
     expect(page.locator("#source")).to_contain_text(MARKUP)
-    expect(page.locator(".badges .badge:visible")).to_have_text([tobii.notice, "Recording", "Shared"])
+    expect(page.locator(".badges .badge:visible")).to_have_text(
+        [tobii.notice, "Recording", "Shared"]
+    )
     expect(page.locator("#all")).to_contain_text("1 in trouble")
     page.keyboard.press("o")
     page.locator(".tile").first.click()
@@ -186,7 +191,9 @@ def test_the_screen_keeps_its_proportions_and_the_page_fits(puppet, monitor, pag
         page.set_viewport_size({"width": width, "height": height})
         height_px = page.locator("#backdrop").bounding_box()["height"]
         area = 0.6 * height_px**2
-        wait_until(lambda area=area: 0.94 < pixels(page, "backdrop", "well") / area < 1, "the screen")
+        wait_until(
+            lambda area=area: 0.94 < pixels(page, "backdrop", "well") / area < 1, "the screen"
+        )
         overflowing = "all => all.filter(e => e.scrollWidth > e.clientWidth).map(e => e.id)"
         assert page.locator("header, main, .card").evaluate_all(overflowing) == []
     page.goto(monitor.url + "#stream=unknown")

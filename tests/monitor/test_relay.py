@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from ivt_stream.messages.control import Aois
 from ivt_stream.messages.events import FixationEnd, GapEnd, Marker, SaccadeEnd
-from ivt_stream.monitor.relay import MAX_STREAMS, Ask, Relay, Viewer
+from ivt_stream.monitor.relay import Ask, Relay, Viewer
 from ivt_stream.monitor.stream import GAZE_BYTES, Log
 from tests.monitor.rig import gaze, sparse, status
 
@@ -48,7 +48,7 @@ def test_a_page_that_slept_for_minutes_gets_a_bounded_frame_that_ends_now():
     assert frame(viewer)["feed"]["gaze"] == []
 
 
-def test_a_new_run_starts_afresh_and_the_old_one_s_will_and_areas_do_not_touch_it():
+def test_a_new_run_starts_afresh_and_the_old_one_s_areas_are_not_shown():
     relay = Relay()
     viewer = Viewer(relay)
     tell(relay, Aois(aois=[{"name": "old"}]))
@@ -57,7 +57,6 @@ def test_a_new_run_starts_afresh_and_the_old_one_s_will_and_areas_do_not_touch_i
     assert "aois" not in frame(viewer)["feed"]
     tell(relay, status(), run_id="b")
     tell(relay, sparse(Marker, text="new"), run_id="b")
-    tell(relay, status("offline"), run_id="a")
     new = frame(viewer)
     assert [event["text"] for event in new["feed"]["events"]] == ["new"]
     assert (new["feed"]["run_id"], new["feed"]["aois"]) == ("b", [])
@@ -96,13 +95,3 @@ def test_totals_leave_out_the_amplitude_of_a_saccade_beside_a_gap():
         "gaps": 2,
         "blinks": 1,
     }
-
-
-def test_past_the_limit_a_stream_is_refused_until_another_has_long_been_silent():
-    relay = Relay()
-    for number in range(MAX_STREAMS + 1):
-        tell(relay, status(), now_s=number / 1000, stream=f"s{number}")
-    assert (len(relay.streams), relay.refused) == (MAX_STREAMS, 1)
-    tell(relay, status(), now_s=100, stream="late")
-    assert len(relay.streams) == MAX_STREAMS
-    assert "late" in relay.streams and "s0" not in relay.streams

@@ -7,9 +7,11 @@ const verdict = (level, live, headline, detail = "") => ({ level, live, headline
 const sentence = (text) => (text ? text[0].toUpperCase() + text.slice(1) : "");
 
 /** What is wrong between the page and the broker, or null. */
-export function judgeLink(link, frame) {
+export function judgeLink(link, frame, streams) {
   if (!link.current) {
-    const detail = link.refusal || "This page has lost the monitor, and keeps trying.";
+    const over = streams.length && streams.every(({ status }) => status?.state === "finished");
+    const lost = over ? "The run finished, and the monitor is gone." : "The monitor does not answer.";
+    const detail = link.refusal || `${lost} The page keeps trying.`;
     return verdict("trouble", false, "Not connected", detail);
   }
   if (!frame) return verdict("waiting", false, "Connecting");
@@ -28,7 +30,11 @@ export function judgeStream(stream) {
   if (!stream) return verdict("waiting", false, "Waiting", "This stream is not on the broker yet.");
   const { state, detail: why } = stream.status ?? {};
   const detail = sentence(why);
-  if (state === "finished") return verdict("over", false, "Finished", detail || "The run is over.");
+  const alarms = alarmsOf(stream).map((alarm) => sentence(alarm.text));
+  if (state === "finished") {
+    const level = alarms.length ? "trouble" : "over";
+    return verdict(level, false, "Finished", alarms.join(" · ") || detail || "The run is over.");
+  }
   if (state === "offline") return verdict("trouble", false, "Offline", detail || "The service is gone.");
   if (stream.age_s > SILENT_S) {
     const age = `Nothing new from the service for ${Math.round(stream.age_s)} s.`;
@@ -38,8 +44,7 @@ export function judgeStream(stream) {
     return verdict("trouble", false, "Stalled", detail || "No samples are arriving.");
   }
   if (state !== "streaming" || !stream.heard) return verdict("waiting", false, "Starting", detail);
-  const [first, ...others] = alarmsOf(stream).map((alarm) => sentence(alarm.text));
-  if (first !== undefined) return verdict("trouble", true, first, others.join(" · "));
+  if (alarms.length) return verdict("trouble", true, alarms[0], alarms.slice(1).join(" · "));
   return verdict("good", true, "Live", "No alarms");
 }
 

@@ -15,14 +15,14 @@ const [watch, overview] = [new Watch(), new Overview()];
 const link = new Link(takeFrame);
 let frame = null;
 let streams = [];
-let refused = 0;
+let full = false;
 let updatedMs = 0;
 
 function takeFrame(next) {
   frame = next;
   if (frame.feed) watch.take(frame.feed);
   if (!frame.streams) return;
-  ({ streams, refused } = frame);
+  ({ streams, full } = frame);
   if (!location.hash && streams.length) {
     location.replace(streams.length > 1 ? "#all" : `#stream=${encodeURIComponent(streams[0].name)}`);
   }
@@ -31,7 +31,7 @@ function takeFrame(next) {
 
 function update() {
   updatedMs = performance.now();
-  const cutOff = judgeLink(link, frame);
+  const cutOff = judgeLink(link, frame, streams);
   const stream = streams.find(({ name }) => name === link.watch);
   const verdict = cutOff ?? (link.watch === null ? judgeAll(streams) : judgeStream(stream));
   showHeader(verdict, link.watch, streams, frame?.shared);
@@ -41,7 +41,7 @@ function update() {
   }
   overview.update(streams, cutOff);
   const advice = streams.length || cutOff ? "" : "A stream appears here as soon as its service starts.";
-  setText(byId("empty"), refused ? `The monitor shows at most ${streams.length} streams.` : advice);
+  setText(byId("empty"), full ? `The monitor shows at most ${streams.length} streams.` : advice);
 }
 
 function updateIfDue() {

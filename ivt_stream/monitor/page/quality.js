@@ -10,11 +10,11 @@ const HISTORY = 120;
 
 /** `range` is the least that a sparkline spans, so that a steady figure draws a steady line. */
 export const METRICS = [
-  { label: "Loss", key: "loss_both", times: 100, unit: "%", range: 25, alarm: /loss|face/, about: "Samples with neither eye" },
-  { label: "Precision", key: "precision_deg", unit: "°", digits: 2, range: 0.2, alarm: /precision|nois/, about: "RMS within fixations" },
-  { label: "Distance", key: "distance_mm", times: 0.1, unit: "cm", range: 8, alarm: /distance|near|close|far/, about: "From the eyes to the screen" },
-  { label: "Rate", key: "rate_hz", unit: "Hz", range: 30, alarm: /rate/, about: "Samples that arrive in a second" },
-  { label: "Lag", key: "lag_ms", unit: "ms", digits: 1, range: 20, alarm: /lag/, about: "How far the service is behind the samples" },
+  { label: "Loss", key: "loss_both", times: 100, unit: "%", range: 25, alarms: ["loss", "no_face"], about: "Samples with neither eye" },
+  { label: "Precision", key: "precision_deg", unit: "°", digits: 2, range: 0.2, alarms: ["noise"], about: "RMS within fixations" },
+  { label: "Distance", key: "distance_mm", times: 0.1, unit: "cm", range: 8, alarms: ["too_near", "too_far"], about: "From the eyes to the screen" },
+  { label: "Rate", key: "rate_hz", unit: "Hz", range: 30, alarms: ["rate"], about: "Samples a second, as measured" },
+  { label: "Lag", key: "lag_ms", unit: "ms", digits: 1, range: 20, alarms: ["lag"], about: "How far the service is behind the samples" },
 ];
 
 export const valueOf = ({ key, times = 1 }, quality) => (quality?.[key] ?? NaN) * times;
@@ -49,7 +49,7 @@ export class QualityPanel {
     for (const { metric, figure, path, history } of this.#rows) {
       const value = valueOf(metric, quality);
       figure.set(value);
-      figure.element.classList.toggle("wrong", alarms.some(({ name }) => metric.alarm.test(name)));
+      figure.element.classList.toggle("wrong", alarms.some(({ name }) => metric.alarms.includes(name)));
       if (history.push(value) > HISTORY) history.shift();
       path.setAttribute("d", quality ? sparkline(history, metric.range) : "");
     }
