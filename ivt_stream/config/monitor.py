@@ -1,10 +1,20 @@
 """Where the monitor's page is served, and to whom."""
 
+from ipaddress import ip_address
+
 from pydantic import Field, SecretStr, field_validator
 
 from ivt_stream.config.section import NO_FLAG, Section
 
 MIN_TOKEN_CHARACTERS = 12
+
+
+def is_loopback(host: str) -> bool:
+    """By its spelling alone: any other name may lead off this machine."""
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
 
 
 class MonitorSettings(Section):
@@ -32,3 +42,8 @@ class MonitorSettings(Section):
         if token is not None and len(token.get_secret_value()) < MIN_TOKEN_CHARACTERS:
             raise ValueError(f"needs at least {MIN_TOKEN_CHARACTERS} characters")
         return token
+
+    @property
+    def monitor_shared(self) -> bool:
+        """Whether other machines can reach the page."""
+        return not is_loopback(self.monitor_host)

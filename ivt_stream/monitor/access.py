@@ -8,9 +8,8 @@ from ipaddress import ip_address
 from aiohttp import hdrs, web
 from yarl import URL
 
-from ivt_stream.config.monitor import MIN_TOKEN_CHARACTERS, MonitorSettings
+from ivt_stream.config.monitor import MIN_TOKEN_CHARACTERS, MonitorSettings, is_loopback
 from ivt_stream.errors import UserError
-from ivt_stream.mqtt.address import is_loopback
 
 
 class Access:
@@ -19,8 +18,7 @@ class Access:
     def __init__(self, settings: MonitorSettings) -> None:
         self._settings = settings
         self._token = settings.monitor_token.get_secret_value() if settings.monitor_token else ""
-        #: Whether other machines can reach the page.
-        self.shared = not is_loopback(settings.monitor_host)
+        self.shared = settings.monitor_shared
         if self.shared and not self._token:
             raise UserError(
                 f"--monitor-host {settings.monitor_host} lets other machines see gaze, so it needs "

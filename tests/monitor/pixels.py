@@ -10,7 +10,8 @@ _COUNT = """async ([id, name, part]) => {
   const { data } = copy.getImageData(box[0], box[1], box[2] - box[0], box[3] - box[1]);
   let count = 0;
   for (let at = 0; at < data.length; at += 4) {
-    count += data[at + 3] > 40 && wanted.every((value, hue) => Math.abs(data[at + hue] - value) < 12);
+    const alike = wanted.every((value, hue) => Math.abs(data[at + hue] - value) < 12);
+    count += alike && data[at + 3] > 40;
   }
   return count;
 }"""
