@@ -113,14 +113,14 @@ class _Broker(Broker):
         self._listener, self._login = listener, login
 
     def route(self, topic: str, data: bytes | bytearray, qos: int) -> None:
-        wanted: dict[Session, int] = {}
+        wanted: dict[_Client, int] = {}
         for topic_filter, subscriptions in self._subscriptions.items():
             if self._matches(topic, topic_filter):
                 for session, most in subscriptions:
-                    wanted[session] = max(wanted.get(session, 0), min(qos, most))
-        for session, session_qos in wanted.items():
-            if isinstance(client := self._get_handler(session), _Client):
-                client.deliver(topic, data, session_qos, retain=False)
+                    if isinstance(client := self._get_handler(session), _Client):
+                        wanted[client] = max(wanted.get(client, 0), min(qos, most))
+        for client, its_qos in wanted.items():
+            client.deliver(topic, data, its_qos, retain=False)
 
     async def _create_server_instance(self, listener_name: str, *_: Any, **__: Any) -> Any:
         connected = partial(self.stream_connected, listener_name=listener_name)

@@ -7,7 +7,7 @@ _PAGE = 50
 
 
 class History:
-    """Holds at least the newest `limit` payloads, which are single lines, at about 60 bytes each."""
+    """Holds at least the newest `limit` payloads, which are single lines, compressed."""
 
     def __init__(self, limit: int) -> None:
         self._pages: deque[bytes] = deque(maxlen=-(-limit // _PAGE))

@@ -83,6 +83,10 @@ class Pipeline:
         if self.recorder and len(samples):
             self.recorder.put(samples)
 
+    def add_openness(self, device_us: int, left_mm: float, right_mm: float) -> None:
+        if self.recorder:
+            self.recorder.openness.add(device_us, left_mm, right_mm)
+
     def finish(self) -> None:
         self._publish(self.engine.flush())
         self._take_trace()

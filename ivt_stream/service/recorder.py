@@ -21,6 +21,7 @@ from ivt_stream.formats import runs
 from ivt_stream.formats.slim import SlimWriter
 from ivt_stream.messages.state import Alarm, SourceInfo
 from ivt_stream.samples import Item, Setup
+from ivt_stream.service.openness import OpennessJoin
 
 log = logging.getLogger(__name__)
 
@@ -85,6 +86,7 @@ class Recorder:
         self._writer = SlimWriter(cast(BinaryIO, self._samples))
         self._queue: queue.SimpleQueue[list[Item | bytes] | None] = queue.SimpleQueue()
         self._batch: list[Item | bytes] = [setup]
+        self.openness = OpennessJoin()
         self._problem: str | None = None
         self.given_up = False
         self._thread = threading.Thread(target=self._work, daemon=True)
@@ -102,8 +104,8 @@ class Recorder:
         """An item for the samples' file, or an event as JSON."""
         self._batch.append(item)
 
-    def write_soon(self) -> None:
-        batch, self._batch = self._batch, []
+    def write_soon(self, last: bool = False) -> None:
+        batch, self._batch = self.openness.join(self._batch, last)
         if self._queue.qsize() >= MAX_QUEUED:
             self._give_up("the disk does not answer")
         if batch and not self.given_up:
@@ -111,7 +113,7 @@ class Recorder:
 
     def close(self) -> None:
         """Blocks until all is written, and raises `UserError` if that failed."""
-        self.write_soon()
+        self.write_soon(last=True)
         self._queue.put(None)
         self._thread.join()
         if self._problem:

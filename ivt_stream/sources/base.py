@@ -10,6 +10,9 @@ class Sink(Protocol):
     def feed(self, item: Item) -> None:
         """Only from the event loop's thread."""
 
+    def add_openness(self, device_us: int, left_mm: float, right_mm: float) -> None:
+        """For the sample with that device time, shortly before or after it was fed."""
+
     async def room(self, hurried: bool) -> None:
         """Wait until more samples cannot cost an event or, if `hurried`, outrun the broker."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal
 
@@ -76,7 +77,7 @@ def inject(cues: Iterable[Cue], scenario: Scenario) -> Iterator[Cue]:
         due_us = np.maximum.accumulate(due_us).clip(latest_us)
         latest_us, piece = int(due_us[-1]), replace(cue, samples=samples, due_us=due_us)
         edges = [0, *(np.flatnonzero(np.diff(arrives)) + 1), len(arrives)]
-        for start, end in zip(edges, edges[1:], strict=False):
+        for start, end in pairwise(edges):
             if arrives[start]:
                 yield piece[start:end]
             elif connected:
