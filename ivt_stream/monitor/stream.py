@@ -8,7 +8,7 @@ from msgspec import Raw, json
 
 from ivt_stream.messages.base import Event, Message
 from ivt_stream.messages.control import Aois
-from ivt_stream.messages.events import FixationEnd, GapEnd, SaccadeEnd
+from ivt_stream.messages.events import End, FixationEnd, GapEnd, SaccadeEnd
 from ivt_stream.messages.state import Gaze, Info, OpenFixation, Quality, Status
 
 #: Over ten seconds of gaze at 1200 Hz, and about a minute of events.
@@ -66,6 +66,8 @@ class Run:
             self._count(message)
 
     def _count(self, event: Event) -> None:
+        if isinstance(event, End):
+            self.totals.update(covered_us=event.duration_us)
         if isinstance(event, FixationEnd):
             self.totals.update(fixations=1, fixation_us=event.duration_us)
         elif isinstance(event, SaccadeEnd):
@@ -137,6 +139,7 @@ class Stream:
                 "screen": info.screen,
                 "rate_hz": info.rate_hz,
                 "speed": info.clock.speed,
+                "gaze_interval_ms": info.settings.get("gaze_interval_ms", 0),
                 "threshold": info.settings.get("threshold"),
             },
         }

@@ -62,11 +62,7 @@ def test_a_provisional_event_is_outlined_a_retracted_one_vanishes_and_a_final_on
     wait_until(lambda: pixels(page, "traces", "fixation") > 2 * outlined, "the filled bar")
     expect(page.locator("#totals")).to_contain_text("Mean fixation800ms")
 
-    assert pixels(page, "backdrop", "well", BOTTOM_RIGHT) > 0
-    plain = (
-        pixels(page, "backdrop", "well", BOTTOM_RIGHT),
-        pixels(page, "backdrop", "well", TOP_LEFT),
-    )
+    plain = [pixels(page, "backdrop", "well", part) for part in (BOTTOM_RIGHT, TOP_LEFT)]
     page.keyboard.press("h")
     wait_until(lambda: pixels(page, "backdrop", "well", BOTTOM_RIGHT) < plain[0], "the heat map")
     assert pixels(page, "backdrop", "well", TOP_LEFT) == plain[1]
@@ -96,6 +92,7 @@ def test_an_area_in_any_unit_lights_up_on_dwell_and_its_name_stays_text(stream, 
 def test_a_pause_holds_the_picture_but_not_the_alarms(stream, page):
     page.keyboard.press("p")
     expect(page.locator("#paused")).to_be_visible()
+    expect(page.locator("#headline")).to_have_text("Paused")
     stream.gaze = gaze(2_000_000, 3_000_000, 375.0, 188.0)
     stream.send(Marker(time_us=2_500_000, text="later", origin="client", decided_us=2_500_000))
     stream.state["alarms"] = (Alarm("too_far", "too far away"),)

@@ -79,14 +79,15 @@ def test_totals_leave_out_the_amplitude_of_a_saccade_beside_a_gap():
     relay = Relay()
     for event in (
         sparse(FixationEnd, duration_us=200_000),
-        sparse(SaccadeEnd, amplitude_deg=4.5, touches_gap=False),
+        sparse(SaccadeEnd, duration_us=10, amplitude_deg=4.5, touches_gap=False),
         sparse(FixationEnd, duration_us=100_000),
-        sparse(SaccadeEnd, amplitude_deg=20.0, touches_gap=True),
-        sparse(GapEnd, likely_blink=True),
-        sparse(GapEnd, likely_blink=False),
+        sparse(SaccadeEnd, duration_us=10, amplitude_deg=20.0, touches_gap=True),
+        sparse(GapEnd, duration_us=1, likely_blink=True),
+        sparse(GapEnd, duration_us=1, likely_blink=False),
     ):
         tell(relay, event)
     assert summary(relay)["totals"] == {
+        "covered_us": 300_022,
         "fixations": 2,
         "fixation_us": 300_000,
         "saccades": 2,

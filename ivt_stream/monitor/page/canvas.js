@@ -77,7 +77,7 @@ export const shorten = (text, most) => {
   return letters.length > most ? `${letters.slice(0, most - 1).join("")}…` : text;
 };
 
-/** Text on a rounded patch that begins or is `centred` at `x`, but stays within the two edges. */
+/** Text on a patch that begins or is `centred` at `x`, within two edges. Returns its left side. */
 export function tag(context, text, x, y, { fill, ink, from = -Infinity, to, centred = false }) {
   context.font = font(11.5, 600);
   context.textAlign = "left";
@@ -89,4 +89,5 @@ export function tag(context, text, x, y, { fill, ink, from = -Infinity, to, cent
   context.fill();
   context.fillStyle = ink;
   context.fillText(text, left + 6, y + 0.5);
+  return left;
 }

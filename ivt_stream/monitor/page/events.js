@@ -1,6 +1,6 @@
 // The list of events, and the statistics above it.
 
-import { Figure, arrange, byId, clockText, make } from "./dom.js";
+import { Figure, arrange, byId, clockText, make, setText } from "./dom.js";
 
 const ROWS = 60;
 
@@ -9,7 +9,13 @@ const TOTALS = [
   { label: "Saccades", value: (t) => t.saccades ?? 0 },
   { label: "Blinks", value: (t) => t.blinks ?? 0, about: "Gaps that were likely blinks" },
   { label: "Mean fixation", unit: "ms", value: (t) => t.fixation_us / t.fixations / 1000 },
-  { label: "Mean saccade", unit: "°", digits: 1, value: (t) => t.amplitude_mdeg / t.measured / 1000, about: "Without saccades that touch a gap" },
+  {
+    label: "Mean saccade",
+    unit: "°",
+    digits: 1,
+    value: (t) => t.amplitude_mdeg / t.measured / 1000,
+    about: "Without saccades that touch a gap",
+  },
   { label: "Other gaps", value: (t) => (t.gaps ?? 0) - (t.blinks ?? 0) },
 ];
 
@@ -22,8 +28,16 @@ const WORDS = {
   saccade_start: () => ["Saccade", "provisional"],
   gap_start: () => ["Gap", "provisional"],
   fixation_end: (m) => ["Fixation", length(m.duration_us), m.aois.join(", ")],
-  saccade_end: (m) => ["Saccade", number(m.amplitude_deg, 1, "°"), number(m.peak_velocity_deg_per_sec, 0, " °/s")],
-  gap_end: (m) => [m.likely_blink ? "Blink" : "Gap", length(m.duration_us), m.cause === "no_samples" && "no samples"],
+  saccade_end: (m) => [
+    "Saccade",
+    number(m.amplitude_deg, 1, "°"),
+    number(m.peak_velocity_deg_per_sec, 0, " °/s"),
+  ],
+  gap_end: (m) => [
+    m.likely_blink ? "Blink" : "Gap",
+    length(m.duration_us),
+    m.cause === "no_samples" && "no samples",
+  ],
   unclassified_end: (m) => ["Unclassified", length(m.duration_us)],
   marker: (m) => ["Marker", m.text],
   aoi_enter: (m) => ["Enter", m.aoi],
@@ -39,6 +53,8 @@ export class EventList {
   #rows = new WeakMap();
 
   showTotals(totals = {}) {
+    const { covered_us: us } = totals;
+    setText(byId("covered"), us ? `statistics over ${clockText(us, 0)}` : "");
     TOTALS.forEach(({ value }, at) => this.#figures[at].set(value(totals)));
   }
 
@@ -49,7 +65,10 @@ export class EventList {
       .flatMap((list) => list.filter(wanted).slice(-ROWS))
       .sort((a, b) => b.us - a.us || b.message.seq - a.message.seq)
       .slice(0, ROWS);
-    arrange(byId("events"), entries.map((entry) => this.#row(entry)));
+    arrange(
+      byId("events"),
+      entries.map((entry) => this.#row(entry)),
+    );
   }
 
   #row(entry) {

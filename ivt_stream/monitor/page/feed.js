@@ -52,7 +52,9 @@ export class Feed {
       endUs: this.open[at + 1]?.us ?? Infinity,
       provisional: true,
     }));
-    return [...this.finals.slice(first), ...open].filter(({ us, endUs }) => us <= toUs && us < endUs);
+    return [...this.finals.slice(first), ...open].filter(
+      ({ us, endUs }) => us <= toUs && us < endUs,
+    );
   }
 
   /** Add a final span to the heat map. */

@@ -17,18 +17,27 @@ export function showHeader({ level, headline, detail }, watch, streams, monitorS
   for (const element of [document.body, byId("verdict")]) setData(element, "level", level);
   setText(byId("headline"), headline);
   setText(byId("detail"), detail);
-  setText(document.querySelector("title"), `${level === "trouble" ? "⚠ " : ""}${headline} · ${name}`);
+  setText(
+    document.querySelector("title"),
+    `${level === "trouble" ? "⚠ " : ""}${headline} · ${name}`,
+  );
 
   const notices = new Set(shown.map(({ info }) => info?.source.notice).filter(Boolean));
   setText(byId("notice"), [...notices].join(" · "));
   show(byId("notice"), notices.size);
-  show(byId("recording"), running.some(({ status }) => status?.recording));
+  show(
+    byId("recording"),
+    running.some(({ status }) => status?.recording),
+  );
   show(byId("shared"), monitorShared || running.some(({ status }) => status?.shared));
 
   const others = streams.filter((stream) => !shown.includes(stream));
   const troubled = others.filter((stream) => judgeStream(stream).level === "trouble").length;
   show(byId("all"), others.length);
-  setText(byId("all"), troubled ? `All streams: ${troubled} in trouble` : `All ${streams.length} streams`);
+  setText(
+    byId("all"),
+    troubled ? `All streams: ${troubled} in trouble` : `All ${streams.length} streams`,
+  );
   byId("all").classList.toggle("trouble", troubled > 0);
   show(byId("pause"), watch !== null);
 }

@@ -6,17 +6,26 @@ const SILENT_S = 2.5;
 const verdict = (level, live, headline, detail = "") => ({ level, live, headline, detail });
 const sentence = (text) => (text ? text[0].toUpperCase() + text.slice(1) : "");
 
+export const PAUSED = verdict("waiting", false, "Paused", "The stream goes on, with no alarms.");
+
 /** What is wrong between the page and the broker, or null. */
 export function judgeLink(link, frame, streams) {
   if (!link.current) {
     const over = streams.length && streams.every(({ status }) => status?.state === "finished");
-    const lost = over ? "The run finished, and the monitor is gone." : "The monitor does not answer.";
+    const lost = over
+      ? "The run finished, and the monitor is gone."
+      : "The monitor does not answer.";
     const detail = link.refusal || `${lost} The page keeps trying.`;
     return verdict("trouble", false, "Not connected", detail);
   }
   if (!frame) return verdict("waiting", false, "Connecting");
   if (!frame.broker) {
-    return verdict("trouble", false, "No broker", "The monitor has lost the broker, and keeps trying.");
+    return verdict(
+      "trouble",
+      false,
+      "No broker",
+      "The monitor has lost the broker, and keeps trying.",
+    );
   }
   return null;
 }
@@ -35,7 +44,8 @@ export function judgeStream(stream) {
     const level = alarms.length ? "trouble" : "over";
     return verdict(level, false, "Finished", alarms.join(" · ") || detail || "The run is over.");
   }
-  if (state === "offline") return verdict("trouble", false, "Offline", detail || "The service is gone.");
+  if (state === "offline")
+    return verdict("trouble", false, "Offline", detail || "The service is gone.");
   if (stream.age_s > SILENT_S) {
     const age = `Nothing new from the service for ${Math.round(stream.age_s)} s.`;
     return verdict("trouble", false, "No signal", age);
@@ -49,7 +59,8 @@ export function judgeStream(stream) {
 }
 
 export function judgeAll(streams) {
-  if (!streams.length) return verdict("waiting", false, "Waiting", "No stream is on the broker yet.");
+  if (!streams.length)
+    return verdict("waiting", false, "Waiting", "No stream is on the broker yet.");
   const judged = streams.map((stream) => ({ name: stream.name, ...judgeStream(stream) }));
   const troubled = judged.filter(({ level }) => level === "trouble").map(({ name }) => name);
   if (troubled.length) {

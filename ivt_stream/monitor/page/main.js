@@ -3,7 +3,7 @@
 import { readTheme } from "./canvas.js";
 import { byId, setText, show } from "./dom.js";
 import { showHeader } from "./header.js";
-import { judgeAll, judgeLink, judgeStream } from "./health.js";
+import { PAUSED, judgeAll, judgeLink, judgeStream } from "./health.js";
 import { Link } from "./link.js";
 import { Overview } from "./overview.js";
 import { Watch } from "./watch.js";
@@ -24,7 +24,9 @@ function takeFrame(next) {
   if (!frame.streams) return;
   ({ streams, full } = frame);
   if (!location.hash && streams.length) {
-    location.replace(streams.length > 1 ? "#all" : `#stream=${encodeURIComponent(streams[0].name)}`);
+    location.replace(
+      streams.length > 1 ? "#all" : `#stream=${encodeURIComponent(streams[0].name)}`,
+    );
   }
   update();
 }
@@ -34,13 +36,19 @@ function update() {
   const cutOff = judgeLink(link, frame, streams);
   const stream = streams.find(({ name }) => name === link.watch);
   const verdict = cutOff ?? (link.watch === null ? judgeAll(streams) : judgeStream(stream));
-  showHeader(verdict, link.watch, streams, frame?.shared);
+  showHeader(
+    watch.paused && verdict.level === "good" ? PAUSED : verdict,
+    link.watch,
+    streams,
+    frame?.shared,
+  );
   if (link.watch !== null) {
     watch.update(stream, verdict);
     return;
   }
   overview.update(streams, cutOff);
-  const advice = streams.length || cutOff ? "" : "A stream appears here as soon as its service starts.";
+  const advice =
+    streams.length || cutOff ? "" : "A stream appears here as soon as its service starts.";
   setText(byId("empty"), full ? `The monitor shows at most ${streams.length} streams.` : advice);
 }
 
@@ -66,7 +74,8 @@ function route() {
 const darkSystem = matchMedia("(prefers-color-scheme: dark)");
 
 function applyTheme() {
-  document.documentElement.dataset.theme = localStorage.theme ?? (darkSystem.matches ? "dark" : "light");
+  document.documentElement.dataset.theme =
+    localStorage.theme ?? (darkSystem.matches ? "dark" : "light");
   readTheme();
 }
 

@@ -32,11 +32,13 @@ class Tile {
     setData(element.querySelector(".state"), "level", level);
     setText(element.querySelector("strong"), headline);
     element.classList.toggle("stale", !live);
-    SHOWN.forEach((metric, at) => this.#figures[at].set(valueOf(metric, live ? stream.quality : null)));
+    SHOWN.forEach((metric, at) =>
+      this.#figures[at].set(valueOf(metric, live ? stream.quality : null)),
+    );
 
     layer.paint([live && stream], (context) => {
       this.#trail = live ? [...this.#trail.slice(-TRAIL), point] : [];
-      const extent = extentOf(info, 560);
+      const extent = extentOf(info);
       const box = place(extent, layer);
       drawScreen(context, box, extent.known);
       clipTo(context, box);
@@ -72,6 +74,9 @@ export class Overview {
       return { name, rank: ORDER.indexOf(verdict.level), element: tile.element };
     });
     judged.sort((a, b) => a.rank - b.rank || byName(a.name, b.name));
-    arrange(byId("tiles"), judged.map(({ element }) => element));
+    arrange(
+      byId("tiles"),
+      judged.map(({ element }) => element),
+    );
   }
 }

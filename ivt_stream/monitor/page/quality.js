@@ -10,11 +10,50 @@ const HISTORY = 120;
 
 /** `range` is the least that a sparkline spans, so that a steady figure draws a steady line. */
 export const METRICS = [
-  { label: "Loss", key: "loss_both", times: 100, unit: "%", range: 25, alarms: ["loss", "no_face"], about: "Samples with neither eye" },
-  { label: "Precision", key: "precision_deg", unit: "°", digits: 2, range: 0.2, alarms: ["noise"], about: "RMS within fixations" },
-  { label: "Distance", key: "distance_mm", times: 0.1, unit: "cm", range: 8, alarms: ["too_near", "too_far"], about: "From the eyes to the screen" },
-  { label: "Rate", key: "rate_hz", unit: "Hz", range: 30, alarms: ["rate"], about: "Samples a second, as measured" },
-  { label: "Lag", key: "lag_ms", unit: "ms", digits: 1, range: 20, alarms: ["lag"], about: "How far the service is behind the samples" },
+  {
+    label: "Loss",
+    key: "loss_both",
+    times: 100,
+    unit: "%",
+    range: 25,
+    alarms: ["loss", "no_face"],
+    about: "Samples with neither eye",
+  },
+  {
+    label: "Precision",
+    key: "precision_deg",
+    unit: "°",
+    digits: 2,
+    range: 0.2,
+    alarms: ["noise"],
+    about: "RMS within fixations",
+  },
+  {
+    label: "Distance",
+    key: "distance_mm",
+    times: 0.1,
+    unit: "cm",
+    range: 8,
+    alarms: ["too_near", "too_far"],
+    about: "From the eyes to the screen",
+  },
+  {
+    label: "Rate",
+    key: "rate_hz",
+    unit: "Hz",
+    range: 30,
+    alarms: ["rate"],
+    about: "Samples a second, as measured",
+  },
+  {
+    label: "Lag",
+    key: "lag_ms",
+    unit: "ms",
+    digits: 1,
+    range: 20,
+    alarms: ["lag"],
+    about: "How far the service is behind the samples",
+  },
 ];
 
 export const valueOf = ({ key, times = 1 }, quality) => (quality?.[key] ?? NaN) * times;
@@ -32,7 +71,8 @@ export class QualityPanel {
   });
 
   constructor() {
-    for (const side of ["left", "right"]) byId(`eye-${side}`).append(byId("eye").content.cloneNode(true));
+    for (const side of ["left", "right"])
+      byId(`eye-${side}`).append(byId("eye").content.cloneNode(true));
   }
 
   clear() {
@@ -44,24 +84,28 @@ export class QualityPanel {
     if (quality?.sent_unix_us === this.#reportUs) return;
     this.#reportUs = quality?.sent_unix_us;
     setText(byId("window"), quality ? `last ${quality.window_ms / 1000} s` : "");
-    for (const side of ["left", "right"]) showEye(side, quality);
-    const alarms = quality ? alarmsOf(stream) : [];
+    const alarms = quality ? alarmsOf(stream).map(({ name }) => name) : [];
+    for (const side of ["left", "right"]) showEye(side, quality, alarms);
     for (const { metric, figure, path, history } of this.#rows) {
       const value = valueOf(metric, quality);
       figure.set(value);
-      figure.element.classList.toggle("wrong", alarms.some(({ name }) => metric.alarms.includes(name)));
+      figure.element.classList.toggle(
+        "wrong",
+        alarms.some((name) => metric.alarms.includes(name)),
+      );
       if (history.push(value) > HISTORY) history.shift();
       path.setAttribute("d", quality ? sparkline(history, metric.range) : "");
     }
   }
 }
 
-function showEye(side, quality) {
+function showEye(side, quality, alarms) {
   const eye = byId(`eye-${side}`);
   const states = { both: "tracked", [side]: "tracked", blink: "blink" };
   const state = quality ? (states[quality.tracking] ?? "lost") : "";
   const loss = quality?.[`loss_${side}`] ?? null;
   setData(eye, "state", state);
+  eye.classList.toggle("wrong", alarms.includes("loss") || alarms.includes(`${side}_eye`));
   setText(eye.querySelector("strong"), loss === null ? "–" : `${Math.round(100 * (1 - loss))}%`);
   setText(eye.querySelector(".hint"), { lost: "lost now", "": "no data" }[state] ?? "tracked");
 }

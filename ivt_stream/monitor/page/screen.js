@@ -4,9 +4,14 @@ import { TURN, circle, colours, line } from "./canvas.js";
 
 /** The size in mm. If the stream does not tell it, a 16:9 frame that holds `reach` stands in. */
 export function extentOf(info, reach = 0) {
-  const { width_mm: width, height_mm: height, width_px: across, height_px: down } = info?.screen ?? {};
+  const {
+    width_mm: width,
+    height_mm: height,
+    width_px: across,
+    height_px: down,
+  } = info?.screen ?? {};
   if (width > 0 && height > 0) return { width, height, across, down, known: true };
-  const guess = Math.min(Math.max(Math.ceil(reach / 80) * 80, 400), 1280);
+  const guess = Math.min(Math.max(Math.ceil(reach / 80) * 80, 560), 1280);
   return { width: guess, height: (guess * 9) / 16, known: false };
 }
 

@@ -33,18 +33,21 @@ export class Stage {
       this.#shapes = new Map(shown.map((area) => [area.name, outline(area, extent, box)]));
       drawAreas(context, box, this.#shapes);
     });
-    this.#front.paint([...size, feed, feed.version, atUs, present, path, this.#shapes], (context) => {
-      clipTo(context, box);
-      const unit = Math.max(box.width, box.height) / 800;
-      if (present) drawVisits(context, box, this.#shapes, feed.visits, atUs);
-      const fixations = feed
-        .spans(atUs - PATH_US, atUs)
-        .filter(({ kind, x }) => kind === "fixation" && x !== null);
-      const current = present && fixations.at(-1)?.endUs > atUs ? fixations.pop() : null;
-      if (path) drawPath(context, box, unit, fixations, current, atUs);
-      if (current) drawCurrent(context, box, unit, current, atUs);
-      if (present) drawSamples(context, box, unit, feed.samples, atUs);
-    });
+    this.#front.paint(
+      [...size, feed, feed.version, atUs, present, path, this.#shapes],
+      (context) => {
+        clipTo(context, box);
+        const unit = Math.max(box.width, box.height) / 800;
+        if (present) drawVisits(context, box, this.#shapes, feed.visits, atUs);
+        const fixations = feed
+          .spans(atUs - PATH_US, atUs)
+          .filter(({ kind, x }) => kind === "fixation" && x !== null);
+        const current = present && fixations.at(-1)?.endUs > atUs ? fixations.pop() : null;
+        if (path) drawPath(context, box, unit, fixations, current, atUs);
+        if (current) drawCurrent(context, box, unit, current, atUs);
+        if (present) drawSamples(context, box, unit, feed.samples, atUs);
+      },
+    );
   }
 }
 
@@ -138,7 +141,10 @@ function drawPath(context, box, unit, fixations, current, atUs) {
     const from = discs[at];
     const length = Math.hypot(to.x - from.x, to.y - from.y);
     if (length <= from.radius + to.radius) return;
-    const along = (px) => [from.x + ((to.x - from.x) * px) / length, from.y + ((to.y - from.y) * px) / length];
+    const along = (px) => [
+      from.x + ((to.x - from.x) * px) / length,
+      from.y + ((to.y - from.y) * px) / length,
+    ];
     context.globalAlpha = 0.9 * from.fade;
     line(context, ...along(from.radius), ...along(length - to.radius));
   });
@@ -160,7 +166,10 @@ function drawCurrent(context, box, unit, fixation, atUs) {
   const [x, y, us] = [box.x(fixation.x), box.y(fixation.y), atUs - fixation.us];
   const radius = radiusOf(us, unit);
   context.strokeStyle = context.fillStyle = colours.fixation;
-  for (const [reach, alpha] of [[14 * unit, 0.12], [0, 0.4]]) {
+  for (const [reach, alpha] of [
+    [14 * unit, 0.12],
+    [0, 0.4],
+  ]) {
     circle(context, x, y, radius + reach);
     context.globalAlpha = alpha;
     context.fill();

@@ -25,7 +25,7 @@ export class Traces {
     front.onpointerleave = () => (this.#pointerX = null);
   }
 
-  draw({ feed, extent, atUs, info, paused }, seconds) {
+  draw({ feed, extent, edgeUs: atUs, info, paused }, seconds) {
     const { width, height } = this.#front;
     const threshold = info?.threshold;
     const rows = layOut(height, extent, threshold);
@@ -33,19 +33,22 @@ export class Traces {
     this.#axes.paint(scale, (context) => drawAxes(context, width, rows, threshold));
     const pointerX = paused && this.#pointerX >= LEFT ? this.#pointerX : null;
     this.#front.paint([...scale, feed, feed.version, atUs, seconds, pointerX], (context) => {
-      if (!Number.isFinite(atUs)) return;
+      if (!(Math.abs(atUs) < 2 ** 53) || width <= LEFT) return;
       const usPerPx = (seconds * 1e6) / (width - LEFT);
       const fromUs = atUs - seconds * 1e6;
       const axis = { fromUs, atUs, usPerPx, width, x: (us) => LEFT + (us - fromUs) / usPerPx };
       context.beginPath();
       context.rect(LEFT, 0, width - LEFT, height);
       context.clip();
-      drawTicks(context, axis, rows.strip, seconds);
+      const ticks = ticksOf(axis, seconds);
+      context.strokeStyle = colours.line;
+      for (const { x } of ticks) line(context, x, 0, x, height - FOOT + 4);
       drawSpans(context, axis, rows.strip, feed.spans(fromUs, atUs));
       const holeUs = Math.max(3e6 / (info?.rate_hz || 60), 50e3);
       for (const lane of rows.lanes) drawLane(context, axis, lane, feed.samples, holeUs);
       if (threshold > 0) drawThreshold(context, width, rows.lanes[2].y(threshold));
-      drawMarkers(context, axis, rows.strip, feed.markers);
+      const flags = drawMarkers(context, axis, rows.strip, feed.markers);
+      drawTimes(context, axis, rows.strip, ticks, flags);
       if (pointerX !== null) drawReadout(context, axis, rows.strip, feed.samples, pointerX);
     });
   }
@@ -99,21 +102,33 @@ function drawThreshold(context, width, y) {
   context.setLineDash([]);
 }
 
-function drawTicks(context, axis, strip, seconds) {
+function ticksOf(axis, seconds) {
   const step = [0.5, 1, 2, 5, 10].find((s) => (s / seconds) * (axis.width - LEFT) >= 72) ?? 10;
+  const ticks = [];
+  for (
+    let us = Math.ceil(axis.fromUs / 1e6 / step) * step * 1e6;
+    us <= axis.atUs;
+    us += step * 1e6
+  ) {
+    ticks.push({ x: axis.x(us), text: clockText(us, step < 1 ? 1 : 0) });
+  }
+  return ticks;
+}
+
+/** A time is left out where an edge or a marker's flag would cut it. */
+function drawTimes(context, axis, strip, ticks, flags) {
+  const taken = [[0, LEFT], [axis.width, Infinity], ...flags];
   Object.assign(context, { font: font(11, 450), fillStyle: colours.muted, textAlign: "center" });
-  context.strokeStyle = colours.line;
-  for (let tick = Math.ceil(axis.fromUs / 1e6 / step); tick * step * 1e6 <= axis.atUs; tick += 1) {
-    const [us, x] = [tick * step * 1e6, axis.x(tick * step * 1e6)];
-    line(context, x, 0, x, strip.top + strip.height + 4);
-    if (x < LEFT + 24 || x > axis.width - 24) continue;
-    context.fillText(clockText(us, step < 1 ? 1 : 0), x, strip.top + strip.height + 13);
+  for (const { x, text } of ticks) {
+    const reach = 3.5 * text.length + 4;
+    if (taken.some(([left, right]) => x + reach > left && x - reach < right)) continue;
+    context.fillText(text, x, strip.top + strip.height + 12);
   }
 }
 
 /** Each kind has a shape of its own. Provisional events are only outlined. */
 function drawSpans(context, axis, strip, spans) {
-  context.font = font(10.5, 600);
+  Object.assign(context, { font: font(10.5, 600), textAlign: "center" });
   for (const { kind, us, endUs, provisional } of spans) {
     const left = Math.max(axis.x(us), LEFT - 8);
     const width = Math.max(axis.x(Math.min(endUs, axis.atUs)) - left - 1, 1.5);
@@ -139,7 +154,12 @@ function drawSpans(context, axis, strip, spans) {
     }
     if (kind === "fixation" && !provisional && width > 24) {
       context.fillStyle = colours.card;
-      context.fillText(Math.round((endUs - us) / 1000), left + width / 2, top + height / 2 + 0.5, width - 4);
+      context.fillText(
+        Math.round((endUs - us) / 1000),
+        left + width / 2,
+        top + height / 2 + 0.5,
+        width - 4,
+      );
     }
   }
 }
@@ -202,15 +222,23 @@ function drawLane(context, axis, lane, samples, holeUs) {
   context.stroke();
 }
 
+/** Each flag flies to the left, as far as the marker before it. Returns the stretches covered. */
 function drawMarkers(context, axis, strip, markers) {
-  const shown = markers.filter(({ us }) => us > axis.fromUs - 200 * axis.usPerPx && us <= axis.atUs);
-  for (const { us, message } of shown.slice(-60)) {
-    const x = axis.x(us);
-    Object.assign(context, { strokeStyle: colours.marker, lineWidth: 1.5 });
-    line(context, x, 0, x, strip.top + strip.height);
-    const style = { fill: colours.marker, ink: colours.card, to: axis.width };
-    tag(context, shorten(message.text, 28), x - 1, 9, style);
-  }
+  const shown = markers.filter(({ us }) => us > axis.fromUs && us <= axis.atUs);
+  const y = strip.top + strip.height + 11;
+  Object.assign(context, { strokeStyle: colours.marker, lineWidth: 1.5, font: font(11.5, 600) });
+  let before = LEFT;
+  return shown
+    .sort((a, b) => a.us - b.us)
+    .map(({ us, message }) => {
+      const x = axis.x(us);
+      line(context, x, 0, x, y + 5);
+      const fits = (text) => context.measureText(text).width + 14 < x - before;
+      const text = [32, 22, 14, 8, 4].map((most) => shorten(message.text, most)).find(fits);
+      const style = { fill: colours.marker, ink: colours.card, to: x + 0.75 };
+      before = x;
+      return [text ? tag(context, text, x, y, style) : x, x];
+    });
 }
 
 /** The values under the pointer. */

@@ -11,8 +11,8 @@ import { Traces } from "./traces.js";
 
 const MAX_MARKER_CHARACTERS = 1000;
 
-/** Gaze is published at least once a second. Beyond this, the last sample is not drawn as gaze. */
-const GAZE_MS = 1200;
+/** When a batch is overdue by this much, the last sample is no longer drawn as gaze. */
+const OVERDUE_MS = 400;
 
 const chosen = (id) => byId(id).querySelector(":checked").value;
 const pressed = (id) => byId(id).getAttribute("aria-pressed") === "true";
@@ -28,6 +28,7 @@ export class Watch {
   #stream = null;
   #live = false;
   #gazeMs = -Infinity;
+  #leadUs = 0;
   #reachMm = 0;
   #picture = null;
   #pictureError = "";
@@ -40,14 +41,20 @@ export class Watch {
         byId("stream").classList.toggle("large", pressed("large"));
       };
     }
-    byId("clear-heat").onclick = () => [this.#feed, this.#paused?.feed].forEach((feed) => feed?.heat.clear());
+    byId("clear-heat").onclick = () =>
+      [this.#feed, this.#paused?.feed].forEach((feed) => feed?.heat.clear());
     byId("pause").onclick = () => this.#pause(!this.#paused);
-    byId("picture").onclick = () => (this.#picture ? this.#setPicture(null) : byId("picture-file").click());
+    byId("picture").onclick = () =>
+      this.#picture ? this.#setPicture(null) : byId("picture-file").click();
     byId("picture-file").onchange = ({ target }) => this.#setPicture(target.files[0]);
     byId("mark").onsubmit = (event) => {
       event.preventDefault();
       this.#mark();
     };
+  }
+
+  get paused() {
+    return this.#paused !== null;
   }
 
   /** Turn to another stream, or to none. */
@@ -60,8 +67,9 @@ export class Watch {
   take(news) {
     if (news.name !== this.#feed.name) return;
     if (news.run_id !== this.#feed.runId) this.#restart(news.name, news.run_id);
+    const beforeUs = this.#feed.samples.newestUs;
     this.#feed.take(news);
-    if (news.gaze.length) this.#gazeMs = performance.now();
+    if (news.gaze.length) this.#advance(beforeUs, this.#feed.samples.newestUs);
     for (const { type, x_mm: x, y_mm: y } of news.events) {
       if (type === "fixation_end") this.#reachMm = Math.max(this.#reachMm, x, (y * 16) / 9);
     }
@@ -79,7 +87,11 @@ export class Watch {
     byId("size").classList.toggle("wrong", Boolean(this.#pictureError));
     this.#quality.update(stream, live);
     this.#list.showTotals(stream?.totals);
-    this.#list.show(feed, chosen("filter"), byId("scrub").valueAsNumber < 0 && this.#paused ? atUs : Infinity);
+    this.#list.show(
+      feed,
+      chosen("filter"),
+      byId("scrub").valueAsNumber < 0 && this.#paused ? atUs : Infinity,
+    );
   }
 
   draw() {
@@ -87,6 +99,15 @@ export class Watch {
     const [path, areas, heat] = ["show-path", "show-areas", "show-heat"].map(pressed);
     this.#stage.draw(scene, { path, areas, heat, picture: this.#picture });
     this.#traces.draw(scene, Number(chosen("span")));
+  }
+
+  /** A frame brings now one batch and now two, so the traces' edge follows at an even pace. */
+  #advance(beforeUs, newestUs) {
+    const nowMs = performance.now();
+    const passedUs = (nowMs - this.#gazeMs) * 1000 * (this.#stream?.info?.speed ?? 0);
+    const leadUs = 0.85 * (beforeUs + this.#leadUs + passedUs - newestUs);
+    this.#leadUs = newestUs > beforeUs && Math.abs(leadUs) < 40e3 ? leadUs : 0;
+    this.#gazeMs = nowMs;
   }
 
   #restart(name, runId) {
@@ -97,7 +118,8 @@ export class Watch {
 
   #scene() {
     if (this.#paused) {
-      return { ...this.#paused, atUs: this.#paused.atUs + byId("scrub").valueAsNumber * 1e6 };
+      const atUs = this.#paused.atUs + byId("scrub").valueAsNumber * 1e6;
+      return { ...this.#paused, atUs, edgeUs: atUs };
     }
     const [feed, info] = [this.#feed, this.#stream?.info];
     const extent = extentOf(info, this.#reachMm);
@@ -105,8 +127,10 @@ export class Watch {
     // Without published gaze, the quality reports tell the time.
     const { samples } = feed;
     const atUs = samples.empty ? (this.#stream?.quality?.time_us ?? -Infinity) : samples.newestUs;
-    const present = this.#live && (samples.empty || performance.now() - this.#gazeMs < GAZE_MS);
-    return { feed, info, extent, atUs, present, paused: false };
+    const overdue = performance.now() - this.#gazeMs > (info?.gaze_interval_ms ?? 0) + OVERDUE_MS;
+    const present = this.#live && (samples.empty || !overdue);
+    const edgeUs = atUs + (present ? this.#leadUs : 0);
+    return { feed, info, extent, atUs, edgeUs, present, paused: false };
   }
 
   #pause(pausing) {
@@ -152,7 +176,10 @@ export class Watch {
         ? `a marker has at most ${MAX_MARKER_CHARACTERS} characters`
         : await sendMarker(this.#feed.name, text);
     if (error) box.value ||= text;
-    setText(result, error ? `Not confirmed: ${error}` : `Sent at ${new Date().toLocaleTimeString()}`);
+    setText(
+      result,
+      error ? `Not confirmed: ${error}` : `Sent at ${new Date().toLocaleTimeString()}`,
+    );
     result.classList.toggle("wrong", Boolean(error));
   }
 }
