@@ -8,8 +8,12 @@ from ivt_stream.config.areas import AreaSettings
 from ivt_stream.messages.base import Event
 from ivt_stream.messages.events import AoiDwell, AoiEnter, AoiExit
 
-#: Beyond the margin, gaze must rest this long to have left; beyond this many margins, not at all.
+#: Beyond the margin, gaze must rest this long to have left, as a closing eyelid can feign a short
+#: rest. In another area that is this many margins away, it has left at once.
 STRAY_US, FAR_MARGINS = 60_000, 4
+
+#: After a blink, the opening eyelid displaces gaze for this long.
+LID_US = 100_000
 
 Reason = Literal["left", "lost", "replaced", "finished"]
 
@@ -37,20 +41,20 @@ class Visits:
         self.shapes, self.since_us = shapes, since_us
         self._margin_mm, self._grace_us = settings.aoi_margin_mm, settings.aoi_grace_ms * 1000
         self._open: dict[str, _Visit] = {}
-        self._before_us = since_us
+        self._before_us = self._trusted_us = since_us
 
     def rest(self, rest: Rest) -> list[Event]:
         now_us, fixation_id, start_us, x_mm, y_mm = rest
-        events = self.away(now_us, "lost") if now_us - self._before_us > STRAY_US else []
+        events = self._expire(now_us, "lost") if now_us - self._before_us > STRAY_US else []
         inside = self.shapes.containing(x_mm, y_mm)
+        arrives = now_us >= self._trusted_us and any(name not in self._open for name in inside)
         for name, visit in list(self._open.items()):
             outside_mm = 0 if name in inside else self.shapes.outside_mm(name, x_mm, y_mm)
             if outside_mm <= self._margin_mm:
                 visit.seen_us, visit.fixation_id = now_us, fixation_id
-            elif (
-                outside_mm > FAR_MARGINS * self._margin_mm
-                or now_us - max(visit.seen_us, start_us) >= STRAY_US
-            ):
+            elif (arrives and outside_mm > FAR_MARGINS * self._margin_mm) or now_us - max(
+                visit.seen_us, start_us, self._trusted_us
+            ) >= STRAY_US:
                 events.append(self._exit(name, "left", now_us))
         for name in inside:
             if name not in self._open:
@@ -68,7 +72,12 @@ class Visits:
         return events
 
     def away(self, now_us: int, reason: Reason) -> list[Event]:
-        """Gaze rests nowhere: end the visits that have waited long enough."""
+        """Gaze rests nowhere."""
+        if reason == "lost" and now_us - self._before_us > STRAY_US:
+            self._trusted_us = now_us + LID_US
+        return self._expire(now_us, reason)
+
+    def _expire(self, now_us: int, reason: Reason) -> list[Event]:
         over = [name for name, v in self._open.items() if now_us - v.seen_us > self._grace_us]
         return [self._exit(name, reason, now_us) for name in over]
 

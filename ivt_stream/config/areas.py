@@ -8,9 +8,9 @@ from ivt_stream.config.section import NO_FLAG, Section, fold
 
 MAX_AREAS = 2000
 MAX_POINTS = 500
+FARTHEST = 1e6
 
-Coordinate = Annotated[float, Field(ge=-1e6, le=1e6)]
-Size = Annotated[float, Field(gt=0, le=1e6)]
+Coordinate = Annotated[float, Field(ge=-FARTHEST, le=FARTHEST)]
 
 _NEEDS = {
     "rectangle": ("x", "y", "width", "height"),
@@ -28,11 +28,11 @@ class Area(Section):
     name: str = Field(min_length=1, max_length=100)
     shape: Literal["rectangle", "circle", "polygon"]
     unit: Literal["fraction", "mm", "px"] = "fraction"
-    x: Coordinate | None = None
-    y: Coordinate | None = None
-    width: Size | None = None
-    height: Size | None = None
-    radius: Size | None = None
+    x: float | None = Field(None, ge=-FARTHEST, le=FARTHEST)
+    y: float | None = Field(None, ge=-FARTHEST, le=FARTHEST)
+    width: float | None = Field(None, gt=0, le=FARTHEST)
+    height: float | None = Field(None, gt=0, le=FARTHEST)
+    radius: float | None = Field(None, gt=0, le=FARTHEST)
     points: tuple[tuple[Coordinate, Coordinate], ...] | None = Field(
         None, min_length=3, max_length=MAX_POINTS
     )

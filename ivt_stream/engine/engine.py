@@ -57,6 +57,7 @@ class Engine:
         self._inbox_bytes = _bytes_of(self._inbox)
         self._traced = bytearray()
         self._traced_until = 0
+        self.setup = setup
         self._set_up(setup)
 
     def push(
@@ -76,7 +77,8 @@ class Engine:
 
     def push_block(self, samples: Samples) -> Events:
         """Any number of samples, as made by `make_samples`."""
-        if (samples.dtype is not SAMPLE and samples.dtype != SAMPLE) or samples.ndim != 1:
+        dtype = getattr(samples, "dtype", None)
+        if (dtype is not SAMPLE and dtype != SAMPLE) or samples.ndim != 1:
             raise TypeError("samples must be a one-dimensional array made by make_samples")
         samples = np.ascontiguousarray(samples)
         parts, done, before = [], 0, self._counters[0]
@@ -90,12 +92,12 @@ class Engine:
         if isinstance(item, Setup):
             return self._set_up(item)
         if isinstance(item, Break):
-            return self._command(BREAK)
+            return Events(self._call(BREAK), self.setup.screen)
         return self.push_block(item)
 
     def flush(self) -> Events:
         """The end of the input. Samples pushed after it begin a new timeline."""
-        return self._command(FLUSH)
+        return Events(self._call(FLUSH), self.setup.screen)
 
     def take_trace(self) -> NDArray[np.void]:
         """One row for each sample labelled since the last call, in input order: `time_us`, `x_mm`,
@@ -140,15 +142,16 @@ class Engine:
 
     def _set_up(self, setup: Setup) -> Events:
         self._rules = plan.make_rules(setup, self.settings)
+        # Directions from other channels cannot be compared with those before.
+        closed = self._call(BREAK) if setup.channels != self.setup.channels else b""
         for name, value in self._rules.items():
             self._state["rules"][name] = value
         self.setup = setup
         self._nothing = Events(b"", setup.screen)
-        return self._command(SET_INTERVAL, 1e6 / setup.rate_hz)
+        return Events(closed + self._call(SET_INTERVAL, 1e6 / setup.rate_hz), setup.screen)
 
-    def _command(self, command: int, interval_us: float = 0.0) -> Events:
-        count = self._run(self._state, self._inbox, command, interval_us)
-        return Events(self._collect(count), self.setup.screen)
+    def _call(self, command: int, interval_us: float = 0.0) -> bytes:
+        return self._collect(self._run(self._state, self._inbox, command, interval_us))
 
     def _collect(self, count: int) -> bytes:
         if rows := self._trace_count[0]:

@@ -27,7 +27,7 @@ MIN_NOISE_SAMPLES = 24
 OUTWARD_US, GROWTH_US, PERSISTENT_US = 6_000, 8_000, 13_000
 
 #: At a low rate, one sample this many radii away is enough.
-LEAP_RADII = 3.0
+LEAP_RADII = 2.0
 
 #: The eye wobbles for this long after it lands.
 SETTLE_US = 40_000
@@ -141,6 +141,9 @@ def look(s: Record) -> None:
     onsets = s.onsets
     onsets.look_due_us = max(onsets.look_due_us + s.rules.look_us, s.now_us + s.rules.look_us // 2)
     resting = onsets.phase == FIXATION and onsets.fixation_id != NO_ID
+    if not s.rules.early:
+        # Only the filter can tell that gaze has left, and it must not pass for a slow drift.
+        resting = resting and s.span_count == 1 and s.spans[0].id == onsets.fixation_id
     label = GAP if onsets.lost else FIXATION if resting else SACCADE
     label = UNCLASSIFIED if s.clock.paused else label
     out = put(s, Kind.LOOK, label, onsets.fixation_id, onsets.fixation_us)

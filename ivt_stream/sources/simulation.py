@@ -68,6 +68,7 @@ def simulate(
         )
         pupil_mm = np.round((3.4 + 0.3 * sway) * seen, 3)
         eyes.append(Eye(*(np.round(v * seen, 2) for v in values))._replace(pupil_mm=pupil_mm))
+    labels[np.isnan(eyes[0].gaze_x_mm) & np.isnan(eyes[1].gaze_x_mm)] = Label.EyesNotFound
     time_us = start_us + np.round(time_s * 1e6).astype(np.int64)
     return Simulated(Setup(rate_hz, SCREEN), make_samples(time_us, eyes[0], eyes[1]), labels)
 

@@ -1,0 +1,68 @@
+from itertools import islice
+
+import numpy as np
+import pytest
+
+from ivt_stream.engine import Label, Labeller, Setup
+from ivt_stream.messages.events import GapEnd, SaccadeEnd
+from ivt_stream.sources.simulation import SCREEN, simulate, simulate_endlessly
+
+
+def classified(simulated):
+    labeller = Labeller(simulated.setup)
+    ends = labeller.feed(simulated.samples).ends() + labeller.flush().ends()
+    return ends, labeller.take()["event_label"]
+
+
+def runs(labels, label):
+    return np.count_nonzero(np.diff((labels == label).astype(int), prepend=0) == 1)
+
+
+@pytest.mark.parametrize("rate_hz", [30, 60, 120, 300, 1200])
+def test_the_filter_finds_the_true_events(rate_hz):
+    simulated = simulate(60, rate_hz, seed=3, dropouts_per_minute=0)
+    ends, labels = classified(simulated)
+    assert len(labels) == 60 * rate_hz
+    assert np.mean(labels == simulated.labels) > 0.9
+    for label in (Label.Fixation, Label.Saccade):
+        assert runs(labels, label) == pytest.approx(runs(simulated.labels, label), rel=0.08)
+    blinks = [end.likely_blink for end in ends if isinstance(end, GapEnd)]
+    assert blinks == [True] * runs(simulated.labels, Label.EyesNotFound) != []
+
+
+def test_saccades_follow_the_main_sequence():
+    ends, _ = classified(simulate(60, 600, seed=1))
+    saccades = [end for end in ends if isinstance(end, SaccadeEnd) and not end.touches_gap]
+    amplitudes = [saccade.amplitude_deg for saccade in saccades]
+    peaks = [saccade.peak_velocity_deg_per_sec for saccade in saccades]
+    assert np.corrcoef(np.log(amplitudes), peaks)[0, 1] > 0.95
+    assert 300 < np.polyval(np.polyfit(amplitudes, peaks, 2), 10) < 500
+
+
+def test_dropouts_lose_one_eye_and_blinks_both():
+    simulated = simulate(60, seed=2)
+    left, right = (np.isnan(simulated.samples[side]["gaze_x_mm"]) for side in ("left", "right"))
+    assert (left & ~right).any()
+    assert (right & ~left).any()
+    assert (left & right)[simulated.labels == Label.EyesNotFound].all()
+
+
+def test_gaze_is_missing_exactly_where_the_truth_says_so():
+    simulated = simulate(60, seed=2, dropouts_per_minute=300)
+    left, right = (np.isnan(simulated.samples[side]["gaze_x_mm"]) for side in ("left", "right"))
+    assert np.array_equal(left & right, simulated.labels == Label.EyesNotFound)
+
+
+def test_a_seed_gives_the_same_participant():
+    first, again, other = (simulate(5, seed=seed).samples.tobytes() for seed in (1, 1, 2))
+    assert first == again != other
+
+
+def test_the_endless_stream_has_no_seams():
+    setup, *blocks = islice(simulate_endlessly(90.0), 4)
+    assert setup == Setup(90.0, SCREEN)
+    samples = np.concatenate(blocks)
+    assert set(np.diff(samples["time_us"])) == {11_111, 11_112}
+    for seam in (1800, 3600):
+        x_mm = [samples[side]["gaze_x_mm"][seam - 1 : seam + 1] for side in ("left", "right")]
+        assert np.nanmax(np.abs(np.diff(x_mm))) < 3
