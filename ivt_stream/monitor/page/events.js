@@ -50,7 +50,7 @@ const WORDS = {
 
 export class EventList {
   #figures = TOTALS.map((total) => new Figure(byId("totals"), total));
-  #rows = new WeakMap();
+  #rows = new Map();
 
   showTotals(totals = {}) {
     const { covered_us: us } = totals;
@@ -65,22 +65,16 @@ export class EventList {
       .flatMap((list) => list.filter(wanted).slice(-ROWS))
       .sort((a, b) => b.us - a.us || b.message.seq - a.message.seq)
       .slice(0, ROWS);
-    arrange(
-      byId("events"),
-      entries.map((entry) => this.#row(entry)),
-    );
+    this.#rows = new Map(entries.map((entry) => [entry, this.#rows.get(entry) ?? rowOf(entry)]));
+    arrange(byId("events"), [...this.#rows.values()]);
   }
+}
 
-  #row(entry) {
-    if (!this.#rows.has(entry)) {
-      const { kind, us, message } = entry;
-      const [title, ...details] = WORDS[message.type]?.(message) ?? [message.type];
-      const text = make("span", "", details.filter(Boolean).join(" · "));
-      text.title = text.textContent;
-      const row = make("li", kind, make("b", "", title), text, make("time", "", clockText(us)));
-      row.classList.toggle("provisional", message.type.endsWith("_start"));
-      this.#rows.set(entry, row);
-    }
-    return this.#rows.get(entry);
-  }
+function rowOf({ kind, us, message }) {
+  const [title, ...details] = WORDS[message.type]?.(message) ?? [message.type];
+  const text = make("span", "", details.filter(Boolean).join(" · "));
+  text.title = text.textContent;
+  const row = make("li", kind, make("b", "", title), text, make("time", "", clockText(us)));
+  row.classList.toggle("provisional", message.type.endsWith("_start"));
+  return row;
 }
