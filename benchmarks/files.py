@@ -67,15 +67,13 @@ def wide_exports(count, rate_hz):
     for number, made in enumerate(parts(count, rate_hz)):
         table = pro_lab(made)[bool(number) :]
         fillers = [
-            lambda: pl.lit("Study 2, day 14"),
-            lambda: pl.lit(12.3),
-            lambda: pl.lit(None, pl.String),
-            lambda size=len(table): pl.Series(rng.normal(0, 1, size).round(4)),
-            lambda size=len(table): pl.Series(rng.integers(0, 2000, size)),
+            pl.lit("Study 2, day 14"),
+            pl.lit(12.3),
+            pl.lit(None, pl.String),
+            pl.Series(rng.normal(0, 1, len(table)).round(4)),
+            pl.Series(rng.integers(0, 2000, len(table))),
         ]
-        yield table.with_columns(
-            **{f"Other {n}": fillers[n % 5]() for n in range(100 - table.width)}
-        )
+        yield table.with_columns(**{f"Other {n}": fillers[n % 5] for n in range(100 - table.width)})
 
 
 def ratio_row(what, ours, floor, floor_name, limit):

@@ -13,10 +13,11 @@ from ivt_stream.errors import UserError
 from ivt_stream.formats.cells import SAID_VALID
 from ivt_stream.formats.columns import SIDES, TUPLES, Columns
 from ivt_stream.formats.display_area import DisplayArea
-from ivt_stream.samples import LOST_EYE, Channels, Eye, Setup
+from ivt_stream.samples import Channels, Eye, Samples, Setup, make_samples
 from ivt_stream.screen import Screen
 
 Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 #: The screen is solved from this many samples with gaze.
@@ -68,6 +69,12 @@ def _stacked(heads: dict[str, pl.DataFrame], *keys: str) -> Floats:
     return complete
 
 
+def _is_point(x: Floats, y: Floats) -> Mask:
+    """Gaze is there, and is not the 0,0 or -1,-1 that programs write for a lost eye."""
+    found: Mask = np.isfinite(x + y) & ((x != y) | ((x != 0) & (x != -1)))
+    return found
+
+
 class Gaze:
     """Looks through `ahead`, a recording's sample rows, as far as it takes to know the geometry."""
 
@@ -99,16 +106,15 @@ class Gaze:
         self.screen = self._find_screen(heads)
         self.channels = self._find_channels(heads)
 
-    def _is_point(self, rows: pl.DataFrame, side: str) -> Mask:
-        """Gaze is there, and is not the 0,0 or -1,-1 that programs write for a lost eye."""
-        x, y = (_values(rows, self._keys[side].format(axis)) for axis in "xy")
-        found: Mask = np.isfinite(x + y) & ((x != y) | ((x != 0) & (x != -1)))
-        return found
+    def _point(self, rows: pl.DataFrame, side: str) -> tuple[Floats, Floats]:
+        """In the file's own unit."""
+        return _values(rows, self._keys[side].format("x")), _values(
+            rows, self._keys[side].format("y")
+        )
 
-    def _is_valid(self, rows: pl.DataFrame, side: str) -> Mask:
+    def _is_valid(self, rows: pl.DataFrame, side: str, x: Floats, y: Floats) -> Mask:
         if not self._flags[side]:
-            return self._is_point(rows, side)
-        x, y = (_values(rows, self._keys[side].format(axis)) for axis in "xy")
+            return _is_point(x, y)
         valid: Mask = np.isfinite(x + y)
         for key in self._flags[side]:
             flags = _values(rows, key)
@@ -127,11 +133,12 @@ class Gaze:
         # Rows flagged valid and flagged the opposite way, and how many of each have gaze.
         flagged, with_gaze = np.zeros(2), np.zeros(2)
         for rows in ahead:
-            valid = {side: self._is_valid(rows, side) for side in self._keys}
+            points = {side: self._point(rows, side) for side in self._keys}
+            valid = {side: self._is_valid(rows, side, *xy) for side, xy in points.items()}
             served = served or bool(np.all([valid[side] for side in needed], axis=0).any())
             useful = np.zeros(len(rows), bool)
             for side, keys in self._flags.items():
-                point = self._is_point(rows, side)
+                point = _is_point(*points[side])
                 useful |= point & valid[side]
                 if keys:
                     flags = _values(rows, keys[0])
@@ -161,7 +168,10 @@ class Gaze:
             )
             raise UserError(f"--eye {eye} cannot be used: {what}")
         head = pl.concat(kept)
-        return {side: head.filter(self._is_valid(head, side)) for side in self._keys}
+        return {
+            side: head.filter(self._is_valid(head, side, *self._point(head, side)))
+            for side in self._keys
+        }
 
     def _find_screen(self, heads: dict[str, pl.DataFrame]) -> Screen:
         settings = self._settings
@@ -224,17 +234,27 @@ class Gaze:
         directions = _stacked(heads, *(f"gaze_dir_{{}}_{axis}" for axis in "xyz"))
         return Channels("left" in heads, "right" in heads, eye_xy, len(directions) > 0)
 
-    def eye(self, rows: pl.DataFrame, side: str) -> Eye:
-        if side not in self._keys:
-            return LOST_EYE
+    def samples(self, rows: pl.DataFrame, time_us: Ints, device_us: Ints) -> Samples:
+        eyes, lost = {}, {}
+        for side in self._keys:
+            eyes[side], lost[side] = self._eye(rows, side)
+        samples = make_samples(time_us, device_us=device_us, **eyes)
+        # An eye that shows no gaze can still be seen to be open or closed.
+        fields = ["gaze_x_mm"] if self._as_written else list(Eye._fields[:-1])
+        for side, mask in lost.items():
+            samples[side][fields][np.flatnonzero(mask)] = nan
+        return samples
+
+    def _eye(self, rows: pl.DataFrame, side: str) -> tuple[Eye, Mask]:
+        """The values in the rows, and where they do not count."""
         keys = (key.format(side) for key in EYE_KEYS)
         eye = Eye(*(rows[key].to_numpy() if key in rows else nan for key in keys))
-        valid = self._is_valid(rows, side)
+        is_own = self._keys[side] == f"gaze_{side}_{{}}_mm"
+        x, y = eye[:2] if is_own else self._point(rows, side)
+        valid = self._is_valid(rows, side, x, y)
         if self._as_written:
             # Only a flag that someone changed afterwards can contradict the values.
-            lost = ~valid & np.isfinite(eye.gaze_x_mm + eye.gaze_y_mm)
-            return eye._replace(gaze_x_mm=np.where(lost, nan, eye.gaze_x_mm))
-        x, y = (_values(rows, self._keys[side].format(axis)) for axis in "xy")
+            return eye, ~valid & np.isfinite(x + y)
         origin = eye[2:5]
         if self._area:
             x, y, _ = self._area.to_display(
@@ -248,10 +268,9 @@ class Gaze:
             y = y * ((screen.height_mm or nan) / (down or nan))
         if self._distance_mm:
             origin = nan, nan, self._distance_mm
-        valid &= origin[2] > 0
         pupil = np.where(eye.pupil_mm > 0, eye.pupil_mm, nan)
-        fields = (x, y, *origin, eye.dir_x, eye.dir_y, eye.dir_z, pupil)
-        return Eye._make([*(np.where(valid, field, nan) for field in fields), eye.openness_mm])
+        fields = x, y, *origin, eye.dir_x, eye.dir_y, eye.dir_z, pupil, eye.openness_mm
+        return Eye._make(fields), ~(valid & (origin[2] > 0))
 
 
 def _solve_scale(heads: dict[str, pl.DataFrame], unit: str) -> tuple[float, float] | None:

@@ -23,7 +23,7 @@ from ivt_stream.formats.columns import count_known, match
 from ivt_stream.formats.gaze import Gaze, gaze_sources
 from ivt_stream.formats.rows import Part, Splitter, read_rows
 from ivt_stream.formats.text import Chunk, TextTable
-from ivt_stream.samples import Item, Mark, Samples, Setup, make_samples
+from ivt_stream.samples import Item, Mark, Samples, Setup
 
 #: The clock is read from this many samples.
 HEAD_SAMPLES = 5000
@@ -248,10 +248,7 @@ class Recording:
                 if (part := next(parts, None)) is None:
                     return
                 rows = part.samples()
-                time_us, device_us = clock.times(rows)
-                samples = make_samples(
-                    time_us, gaze.eye(rows, "left"), gaze.eye(rows, "right"), device_us
-                )
+                samples = gaze.samples(rows, *clock.times(rows))
                 between = []
                 for index, note in _notes(part.rows) + _marks(part.rows, clock):
                     if isinstance(note, Setup):

@@ -7,8 +7,10 @@ quicker than taking it apart.
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import BinaryIO
 
+import numpy as np
 import polars as pl
 
 from ivt_stream.formats.columns import TEXTS, Columns
@@ -19,9 +21,13 @@ from ivt_stream.formats.text import Chunk
 #: A column's header, and how many columns before it have the same one.
 ColumnId = tuple[str, int]
 
-_DECIMAL_COMMA = r"^([-+]?\d+),(\d+(?:[eE][-+]?\d+)?)$"
+_DECIMAL_COMMA = r"^[-+]?\d+,\d+(?:[eE][-+]?\d+)?$"
 _FORMULA = r"(?:^|\t)(?:[=+@]|-(?:[\d.,]*[^\d.,\t]|[.,]*(?:\t|$)))"
-_COMMA_IN_TEXT = r",(?:\d*[^\d\t]|\t|$)|(?:^|\t)(?:-?|[^\t]*[^\d\t-][^\t]*|[^\t]+-[^\t]*),"
+
+#: For each byte, whether it is one of these.
+_DIGIT, _SIGN, _POWER, _BORDER = (
+    np.isin(np.arange(256), list(kind)) for kind in (b"0123456789", b"+-", b"eE", b"\t\n")
+)
 
 
 def column_ids(header: Iterable[str]) -> list[ColumnId]:
@@ -37,7 +43,7 @@ def _cells(texts: pl.Expr) -> pl.Expr:
     """As they stand in a row."""
     texts = as_text(texts)
     quoted = '"' + texts.str.replace_all('"', '""', literal=True) + '"'
-    return pl.when(texts.str.contains('["\t\n\r]')).then(quoted).otherwise(texts).fill_null("")
+    return pl.when(texts.str.contains('["\t\n\r]')).then(quoted).otherwise(texts).name.keep()
 
 
 def as_cells(texts: Sequence[str]) -> list[str]:
@@ -61,9 +67,16 @@ class SampleWriter:
         """Keep the block's rows until their results come."""
         if self._decimal_comma is None:
             self._decimal_comma = _has_decimal_comma(block, self._columns)
-        if self._latest is None or self._latest[0] is not block.chunk:
-            self._latest = block.chunk, self._rows(block.chunk).alias("row")
-        self._waiting = pl.concat([self._waiting, self._latest[1].gather(block.rows["row"])])
+        chunk = block.chunk
+        commas = self._decimal_comma is not False and b"," in chunk.data
+        if commas and _has_text_like_a_number(block):
+            rows = self._cell_by_cell(chunk, commas)
+        else:
+            if self._latest is None or self._latest[0] is not chunk:
+                whole = self._whole(chunk, commas)
+                self._latest = chunk, self._cell_by_cell(chunk, commas) if whole is None else whole
+            rows = self._latest[1]
+        self._waiting = pl.concat([self._waiting, rows.gather(block.rows["row"])])
 
     def write(self, results: pl.DataFrame) -> None:
         """The filter's columns for the oldest rows that wait. Their text is ready for a cell."""
@@ -74,21 +87,57 @@ class SampleWriter:
         rows_with_results = results.select(rows, pl.all())
         write_rows(rows_with_results, self._file, include_header=False, quote_style="never")
 
-    def _rows(self, chunk: Chunk) -> pl.Series:
-        commas = self._decimal_comma is not False and b"," in chunk.data
-        if self._same_layout and chunk.separator == "\t" and b'"' not in chunk.data:
-            rows = chunk.whole_rows()
-            if not rows.str.contains(f"{_FORMULA}|{_COMMA_IN_TEXT}" if commas else _FORMULA).any():
-                return chunk.whole_rows(decimal_points=True) if commas else rows
-        texts = {place for key, place in self._columns.places.items() if key in TEXTS}
-        cells = []
-        for place in self._places:
-            cell = pl.col(str(place))
-            if commas and place not in texts:
-                cell = cell.str.replace(_DECIMAL_COMMA, "${1}.${2}")
-            cells.append(pl.lit("") if place is None else _cells(cell))
+    def _whole(self, chunk: Chunk, commas: bool) -> pl.Series | None:
+        data = chunk.data
+        if not self._same_layout or b'"' in data or (chunk.separator != "\t" and b"\t" in data):
+            return None
+        if chunk.separator != "\t":
+            data = data.replace(chunk.separator.encode(), b"\t")
+        data = b"row\n" + data
+        rows = pl.read_csv(
+            _with_points(data) if commas else data,
+            separator="\0",
+            quote_char=None,
+            schema={"row": pl.String},
+        )["row"]
+        return None if rows.str.contains(_FORMULA).any() else rows
+
+    def _cell_by_cell(self, chunk: Chunk, commas: bool) -> pl.Series:
         table = chunk.read(dict.fromkeys(range(len(chunk.header)), pl.String))
-        return table.lazy().select(pl.concat_str(cells, separator="\t")).collect().to_series()
+        if commas:
+            texts = [str(place) for key, place in self._columns.places.items() if key in TEXTS]
+            cells = pl.exclude(texts)
+            points = cells.str.replace(",", ".", literal=True)
+            table = table.with_columns(
+                pl.when(cells.str.contains(_DECIMAL_COMMA)).then(points).otherwise(cells)
+            )
+        risky = table.select(pl.all().str.contains(f'{_FORMULA}|["\t\n\r]').any()).row(0)
+        table = table.with_columns(_cells(pl.col(name)) for name in compress(table.columns, risky))
+        layout = (
+            pl.lit("") if at is None else pl.col(str(at)).fill_null("") for at in self._places
+        )
+        return table.select(row=pl.concat_str(layout, separator="\t"))["row"]
+
+
+def _with_points(data: bytes) -> bytes:
+    """Tab-separated lines, with a point for the comma in each cell that is a number."""
+    codes = np.frombuffer(data, np.uint8).copy()
+    commas = np.flatnonzero(codes == ord(","))
+    numbers = _DIGIT[codes[commas - 1]] & _DIGIT[codes[commas + 1]]
+    # Without its digits a number is little more than its comma, so its borders are close by.
+    bare = np.frombuffer(data.translate(None, b"0123456789"), np.uint8)
+    at = np.flatnonzero(bare == ord(","))
+    before, after = at - 1, at + 1
+    before -= _SIGN[bare[before]]
+    powers = np.flatnonzero(_POWER[bare[after]])
+    after[powers] += 1 + _SIGN[bare[after[powers] + 1]]
+    codes[commas[numbers & _BORDER[bare[before]] & _BORDER[bare[after]]]] = ord(".")
+    return codes.tobytes()
+
+
+def _has_text_like_a_number(block: Block) -> bool:
+    texts = (block.rows[key] for key in TEXTS if key in block.rows)
+    return any(cells.str.contains(_DECIMAL_COMMA).any() for cells in texts)
 
 
 def _has_decimal_comma(block: Block, columns: Columns) -> bool | None:

@@ -58,12 +58,6 @@ class Chunk:
             **options,
         )
 
-    def whole_rows(self, decimal_points: bool = False) -> pl.Series:
-        """Each line as one text. `decimal_points` puts a point in place of every comma."""
-        data = self.data.replace(b",", b".") if decimal_points else self.data
-        schema = {"row": pl.String}
-        return pl.read_csv(b"row\n" + data, separator="\0", quote_char=None, schema=schema)["row"]
-
 
 class TextTable:
     """`score` says how much a row of cells looks like the header."""

@@ -166,6 +166,21 @@ def test_texts_keep_their_commas_when_numbers_lose_theirs(name):
     assert rows["Pupil diameter left"].dtype == pl.Float64
 
 
+@pytest.mark.parametrize("quoting", ["never", "always"])
+@pytest.mark.parametrize("separator", ["\t", ";"])
+def test_only_numbers_lose_their_decimal_comma(quoting, separator):
+    numbers = ["-1,5", "12,25", "1,5E-05", "3,0e7"]
+    cells = [*numbers, "1,2,3", "a1,5", "1,5 cm", "1,5ex", "1, 5", ",5", "7,", "Down, Left"] * 60
+    table = slim(MADE).with_columns(other=pl.Series(cells))
+    save(table, Path("c.tsv"), separator, decimal_comma=True, quote_style=quoting)
+    expected = [cell.replace(",", ".") if cell in numbers else cell for cell in cells]
+    assert (
+        labelled("c.tsv")
+        .select(table.columns)
+        .equals(table.with_columns(other=pl.Series(expected)))
+    )
+
+
 RECOMMENDED = """--eye average --velocity-method tobii_gaze_dir --window 20
     --auto-fixed-window-from-ms --threshold 30 --smoothing median_strict --smooth-window-samples 3
     --tobii-eye-offset-interpolation --shifted-valid-window --shifted-valid-fallback shrink
