@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.live import Embedded, simulated_file
 from tests.support.programs import Mosquitto, find_program
 
 settings.register_profile(
@@ -44,3 +45,20 @@ def mosquitto(program):
     program("mosquitto")
     with Mosquitto() as broker:
         yield broker
+
+
+@pytest.fixture(params=["mosquitto", "embedded"])
+def broker(request):
+    """Each of the two real brokers."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def embedded():
+    with Embedded() as broker:
+        yield broker
+
+
+@pytest.fixture(scope="session")
+def short_file(tmp_path_factory):
+    return simulated_file(tmp_path_factory.mktemp("gaze") / "short.tsv", 20, 120, seed=5)

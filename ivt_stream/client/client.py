@@ -160,7 +160,7 @@ class Client:
         self, stream: str | None, name: str, first: Request, again: Request, timeout: float
     ) -> Reply:
         stream, payload = stream or self.stream, _encode_request(first)
-        answer = self._replies[first.request_id] = asyncio.get_running_loop().create_future()
+        answer = self._replies[first.request_id] = asyncio.Future[Reply]()
         deadline = perf_counter() + timeout
         try:
             while not answer.done():

@@ -82,7 +82,7 @@ class _Client(BrokerProtocolHandler):
         if not topic or topic.startswith("$") or "#" in topic or "+" in topic:
             self.hang_up()
             return
-        self.broker.route(topic, data, publish_packet.qos)
+        self.broker.route(topic, data, publish_packet.qos or 0)
         if publish_packet.retain_flag:
             await self.broker.retain_message(None, topic, data, publish_packet.qos)
         if publish_packet.qos == 1 and self.writer:

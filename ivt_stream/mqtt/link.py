@@ -113,7 +113,8 @@ class Link(aiomqtt.Client):
     async def _unless_closed(self, step: Awaitable[T]) -> T:
         task = asyncio.ensure_future(step)
         try:
-            await asyncio.wait([task, self.closed], return_when=asyncio.FIRST_COMPLETED)
+            either: list[asyncio.Future[Any]] = [task, self.closed]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             # A refusal and the hang-up after it arrive together, and the refusal says more.
             if not task.done() and self._connected.done():
                 self._connected.result()

@@ -23,10 +23,7 @@ log = logging.getLogger(__name__)
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import _main; _main()"
 
 # Ctrl-C is for the service alone, which needs its broker until the last event is out.
-if sys.platform == "win32":
-    _APART: dict[str, Any] = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
-else:
-    _APART = {"start_new_session": True}
+_OWN_GROUP = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
 
 
 class Child:
@@ -38,7 +35,7 @@ class Child:
 
     async def ready(self) -> str:
         assert self._process.stdout
-        line = (await loop.in_thread(self._process.stdout.readline)).decode()
+        line: str = (await loop.in_thread(self._process.stdout.readline)).decode()
         word, _, rest = line.strip().partition(" ")
         if word != "ready":
             raise UserError(rest or f"the {self._name} could not start")
@@ -68,7 +65,11 @@ class Child:
     def _spawn(self) -> None:
         command = [sys.executable, "-c", _START, *sys.path]
         self._process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **_APART
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+            creationflags=_OWN_GROUP,
         )
         assert self._process.stdin
         # Through the pipe, as a password must not show among a process's arguments.

@@ -48,8 +48,9 @@ class QualityMeter:
         if stalled or not len(rows):
             self._raised.clear()
             alarms = (Alarm("no_samples", "No samples are arriving"),) if stalled else ()
-            unknown: list[Any] = [None] * 7
-            return Quality(None, window_ms, "no_samples", *unknown, alarms)  # type: ignore[call-arg]
+            return Quality(
+                None, window_ms, "no_samples", None, None, None, None, None, None, None, alarms
+            )
         left, right = np.isfinite(rows[:, _LEFT]), np.isfinite(rows[:, _RIGHT])
         now_us, span_us = rows[-1, _TIME], rows[-1, _TIME] - rows[0, _TIME]
         tracking: Any = ["blink", "left", "right", "both"][left[-1] + 2 * right[-1]]
@@ -62,7 +63,9 @@ class QualityMeter:
             int(now_us),
             window_ms,
             tracking,
-            *(round(1 - float(seen.mean()), 3) for seen in (left, right, left | right)),
+            _loss(left),
+            _loss(right),
+            _loss(left | right),
             self._precision_deg(distance_mm),
             round(float((len(rows) - 1) / span_us * 1e6), 1) if span_us > 0 else None,
             distance_mm,
@@ -109,3 +112,7 @@ class QualityMeter:
         )
         self._raised = {alarm.name for alarm in alarms}
         return alarms
+
+
+def _loss(seen: NDArray[np.bool_]) -> float:
+    return round(1 - float(seen.mean()), 3)

@@ -184,7 +184,7 @@ class Service:
 
     def _start(self, coroutine: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(coroutine)
-        task.add_done_callback(lambda _: task.cancelled() or self._fail(task.exception()))
+        task.add_done_callback(lambda _: self._fail(None if task.cancelled() else task.exception()))
         self._tasks.append(task)
         return task
 

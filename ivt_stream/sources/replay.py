@@ -58,17 +58,7 @@ class Replay:
             while cues:
                 coming = asyncio.ensure_future(in_thread(self._read))
                 for cue in cues:
-                    if not isinstance(cue, Piece):
-                        sink.feed(cue)
-                        continue
-                    await sink.room(hurried=self.speed is None)
-                    if self.speed is None:
-                        self._feed(sink, cue, 0, len(cue.samples))
-                        await asyncio.sleep(0)
-                    else:
-                        await in_thread(
-                            self._pace, asyncio.get_running_loop(), sink, cue, self.speed
-                        )
+                    await self._play(sink, cue)
                 cues = await coming
         finally:
             self._stopped.set()
@@ -81,6 +71,18 @@ class Replay:
 
     def _read(self) -> list[Cue]:
         return list(islice(self._cues, _READ_AHEAD))
+
+    async def _play(self, sink: Sink, cue: Cue) -> None:
+        if not isinstance(cue, Piece):
+            sink.feed(cue)
+            return
+        await sink.room(hurried=self.speed is None)
+        if self.speed is None:
+            self._feed(sink, cue, 0, len(cue.samples))
+        else:
+            await in_thread(self._pace, asyncio.get_running_loop(), sink, cue, self.speed)
+        # A thread that was done at once gave the loop no turn to take its samples.
+        await asyncio.sleep(0)
 
     def _pace(
         self, loop: asyncio.AbstractEventLoop, sink: Sink, piece: Piece, speed: float
