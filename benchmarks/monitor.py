@@ -9,8 +9,8 @@ import time
 import psutil
 
 from benchmarks.report import Row, main
-from tests.monitor.rig import chromium, monitoring, running
-from tests.support.programs import Mosquitto, find_program
+from tests.monitor.rig import chromium, running
+from tests.support.programs import find_program, free_port, wait_until
 
 #: Counts each time that the traces are drawn.
 _COUNT_FRAMES = """() => {
@@ -30,6 +30,13 @@ _COUNT_FRAMES = """() => {
 
 def _cpu_s(process):
     return sum(process.cpu_times()[:2])
+
+
+def _listener(parent, port):
+    children = psutil.Process(parent.pid).children(recursive=True)
+    return next(
+        (c for c in children if any(s.laddr.port == port for s in c.net_connections())), None
+    )
 
 
 def _open(browser, url):
@@ -59,22 +66,26 @@ def _growth(what, values, unit, allowed):
 
 def measure(quick):
     idle_s, run_s = (5, 40) if quick else (20, 600)
+    port = free_port()
+    url = f"http://127.0.0.1:{port}/"
+    ports = ("--broker-port", free_port(), "--monitor-port", port)
     with (
-        Mosquitto() as broker,
-        running("demo", "--rate", 1200, "--no-browser", "--no-monitor", "--broker", broker.url),
-        monitoring(broker) as monitor,
+        running("demo", "--rate", 1200, "--no-browser", *ports) as demo,
         chromium(find_program("chromium")) as browser,
     ):
-        server = psutil.Process(monitor.pid)
-        _open(browser, monitor.url)[0].close()
+        server = wait_until(lambda: _listener(demo, port), "the monitor")
+        _open(browser, url)[0].close()
         before_s = _cpu_s(server)
         time.sleep(idle_s)
         yield Row("Monitor CPU, no page", f"{(_cpu_s(server) - before_s) / idle_s:.1%} of a core")
 
-        frozen, debugger = _open(browser, monitor.url)
+        frozen, debugger = _open(browser, url)
+        changes = []
+        for change in ("Debugger.paused", "Debugger.resumed"):
+            debugger.on(change, lambda _, change=change: changes.append(change))
         debugger.send("Debugger.enable")
         debugger.send("Debugger.pause")
-        page, tools = _open(browser, monitor.url)
+        page, tools = _open(browser, url)
         page.evaluate(_COUNT_FRAMES)
         began_s, before_s, looks = time.monotonic(), _cpu_s(server), []
         for _ in range(20):
@@ -82,6 +93,7 @@ def measure(quick):
             looks.append((server.memory_info().rss / 1e6, *_page_figures(tools)))
         counts, run_s = page.evaluate("counts"), time.monotonic() - began_s
         cpu = (_cpu_s(server) - before_s) / run_s
+        assert changes == ["Debugger.paused"], "the second page did not stay frozen"
         debugger.send("Debugger.disable")
         frozen.wait_for_selector("body[data-level=good]")
 

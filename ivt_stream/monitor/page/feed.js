@@ -26,6 +26,8 @@ export class Feed {
   areas = [];
   /** Counts changes, so that nothing is drawn twice. */
   version = 0;
+  /** The stream's time, as far as events tell it. */
+  heardUs = -Infinity;
   #seq = -1;
 
   constructor(name, runId) {
@@ -38,7 +40,10 @@ export class Feed {
     for (const batch of gaze) this.samples.add(batch);
     for (const event of events) this.#takeOnce(event);
     const growing = fixation && this.open.find(({ message }) => message.id === fixation.id);
-    if (growing) Object.assign(growing, { x: fixation.x_mm, y: fixation.y_mm });
+    if (growing) {
+      Object.assign(growing, { x: fixation.x_mm, y: fixation.y_mm });
+      this.heardUs = Math.max(this.heardUs, fixation.start_us + fixation.duration_us);
+    }
     if (aois || gaze.length || events.length) this.version += 1;
   }
 
@@ -74,6 +79,7 @@ export class Feed {
     if (event.seq <= this.#seq) return;
     if (event.seq > this.#seq + 1) this.#forgetOpen();
     this.#seq = event.seq ?? this.#seq;
+    this.heardUs = event.decided_us;
     this.#take(event);
   }
 

@@ -124,9 +124,9 @@ export class Watch {
     const [feed, info] = [this.#feed, this.#stream?.info];
     const extent = extentOf(info, this.#reachMm);
     if (feed.heat.fit(extent)) feed.finals.forEach((span) => feed.warm(span));
-    // Without published gaze, the quality reports tell the time.
     const { samples } = feed;
-    const atUs = samples.empty ? (this.#stream?.quality?.time_us ?? -Infinity) : samples.newestUs;
+    const withoutGazeUs = Math.max(feed.heardUs, this.#stream?.quality?.time_us ?? -Infinity);
+    const atUs = samples.empty ? withoutGazeUs : samples.newestUs;
     const overdue = performance.now() - this.#gazeMs > (info?.gaze_interval_ms ?? 0) + OVERDUE_MS;
     const present = this.#live && (samples.empty || !overdue);
     const edgeUs = atUs + (present ? this.#leadUs : 0);
