@@ -18,13 +18,19 @@ from ivt_stream.formats.reader import open_table
 from tests.formats.tables import labelled, read_table, succeed
 
 #: It merges and discards only with --post-smoothing-ms, and 1 ms changes nothing else.
-PEER_BEST = """--classify --no-plot --time-column time_us --time-unit us --post-smoothing-ms 1
+PEER_FLAGS = """--classify --no-plot --time-column time_us --time-unit us --post-smoothing-ms 1
     --velocity-method ray3d --tobii-eye-offset-interpolation --window 20
     --smoothing median_strict --smooth-window-samples 3
     --merge-close-fixations --discard-short-fixations"""
 
+#: Its default window, and the one that its README recommends. Each recording gets the better.
+PEER_WINDOWS = (
+    "",
+    "--auto-fixed-window-from-ms --shifted-valid-window --shifted-valid-fallback shrink",
+)
 
-def peer_command(source, target, flags=PEER_BEST):
+
+def peer_command(source, target, flags=PEER_FLAGS):
     python = os.environ.get("IVT_PEER_PYTHON")
     words = ["-m", "ivt_filter.cli", "--input", source, "--output", target, *flags.split()]
     return python and [python, *words]
@@ -37,7 +43,7 @@ def save_for_peer(table, path):
     table.write_csv(path, separator="\t", decimal_comma=True)
 
 
-def peer_labels(slim, folder, flags=PEER_BEST):
+def peer_labels(slim, folder, flags):
     source, target = folder / "peer_in.tsv", folder / "peer_out.tsv"
     if not (command := peer_command(source, target, flags)):
         return None
@@ -52,7 +58,9 @@ def _labels(path, name, folder):
     succeed("convert", path, *one, *keep, "--force", "--output", slim)
     rows = labelled(path, *one).select(true="Eye movement type", ours="ivt_event_type")
     lifted = labelled(path, *one, "--max-latency-ms", "inf")["ivt_event_type"]
-    return rows.with_columns(lifted=lifted, peer=peer_labels(slim, folder))
+    tries = [peer_labels(slim, folder, f"{PEER_FLAGS} {window}") for window in PEER_WINDOWS]
+    best = None if tries[0] is None else min(tries, key=lambda found: (found != rows["true"]).sum())
+    return rows.with_columns(lifted=lifted, peer=best)
 
 
 def _row(what, rows, pooled=False):

@@ -1,7 +1,8 @@
 """Write a table of any supported kind in the slim format."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import BinaryIO, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -9,8 +10,9 @@ import polars as pl
 from ivt_stream.errors import UserError
 from ivt_stream.formats.annotations import is_calibration, lacks_stimulus
 from ivt_stream.formats.output import series_as_text
-from ivt_stream.formats.reader import Progress, Table
+from ivt_stream.formats.reader import Block, Progress, Recording, Table
 from ivt_stream.formats.slim import SlimWriter
+from ivt_stream.samples import Item, Mark, Samples
 
 #: The filter's name goes with its labels, as it decides whether they are a truth.
 _TEXTS = ("gt_event_type", "filter_name", "stimulus")
@@ -23,30 +25,28 @@ class Counts:
     no_stimulus: int = 0
 
 
+#: An item, and the cells of the text columns for its rows.
+_Piece: TypeAlias = tuple[Item, pl.DataFrame]
+
+
 def convert(
     table: Table, file: BinaryIO, keep_calibration: bool, keep_no_stimulus: bool, progress: Progress
 ) -> Counts:
     writer, counts = SlimWriter(file), Counts()
-    texts = [key for key in _TEXTS if key in table.columns]
-    for recording in table.recordings():
-        name = series_as_text(pl.Series([recording.name]))
-        beside_notes = {"recording": name, **{key: name.clear(1) for key in texts}}
-        writer.write(recording.setup, extra=beside_notes)
+
+    def kept(recording: Recording) -> Iterator[Block]:
         for block in recording.blocks(progress):
             calibration = is_calibration(block.rows) & (not keep_calibration)
             no_stimulus = lacks_stimulus(block.rows) & (not keep_no_stimulus)
+            block = block.only(~(calibration | no_stimulus))
             counts.calibration += int(calibration.sum())
             counts.no_stimulus += int(no_stimulus.sum())
-            block = block.only(~(calibration | no_stimulus))
-            cells, done = {key: series_as_text(block.rows[key]) for key in texts}, 0
-            for item in block.items():
-                if not isinstance(item, np.ndarray):
-                    writer.write(item, extra=beside_notes)
-                    continue
-                extra = {key: column.slice(done, len(item)) for key, column in cells.items()}
-                writer.write(item, extra={"recording": name.new_from_index(0, len(item)), **extra})
-                done += len(item)
-            counts.written += done
+            counts.written += len(block.samples)
+            yield block
+
+    for recording in table.recordings():
+        for item, texts in _ending_with_a_sample(_pieces(recording, kept(recording))):
+            writer.write(item, extra=texts.to_dict())
         writer.finish()
     if not counts.written:
         raise UserError(
@@ -54,3 +54,41 @@ def convert(
             f"{counts.no_stimulus:,} have no stimulus; add --keep-calibration or --keep-no-stimulus"
         )
     return counts
+
+
+def _pieces(recording: Recording, blocks: Iterable[Block]) -> Iterator[_Piece]:
+    keys = [key for key in _TEXTS if key in recording.table.columns]
+    name = series_as_text(pl.Series("recording", [recording.name]))
+    beside_notes = pl.DataFrame([name, *(name.clear(1).alias(key) for key in keys)])
+    yield recording.setup, beside_notes
+    for block in blocks:
+        names = name.new_from_index(0, len(block.samples))
+        texts = pl.DataFrame([names, *(series_as_text(block.rows[key]) for key in keys)])
+        for item in block.items():
+            if isinstance(item, np.ndarray):
+                yield item, texts[: len(item)]
+                texts = texts[len(item) :]
+            else:
+                yield item, beside_notes
+
+
+def _ending_with_a_sample(pieces: Iterable[_Piece]) -> Iterator[_Piece]:
+    """Markers after the last sample go in its row, as other programs expect a time in each row.
+
+    A recording without a sample gives nothing.
+    """
+    last: tuple[Samples, pl.DataFrame] | None = None
+    notes: list[_Piece] = []
+    for item, texts in pieces:
+        if isinstance(item, np.ndarray):
+            if last:
+                yield last
+            yield from notes
+            last, notes = (item, texts), []
+        else:
+            notes.append((item, texts))
+    if last:
+        samples, texts = last
+        yield samples[:-1], texts[:-1]
+        ending: list[_Piece] = [(samples[-1:], texts[-1:]), *notes]
+        yield from sorted(ending, key=lambda piece: not isinstance(piece[0], Mark))

@@ -13,8 +13,8 @@ from ivt_stream.formats.gaze import EYE_KEYS
 from ivt_stream.formats.output import write_rows
 from ivt_stream.samples import NO_TIME, SAMPLE, AreaChange, Break, Eye, Item, Label, Samples
 
-#: Notes that wait for a sample get a row of their own beyond this, to keep lines short.
-_MAX_WAITING = 16
+#: Notes that wait for a sample get a row of their own beyond this length, to keep lines short.
+_MAX_WAITING_CHARS = 2**16
 
 _LABELS = pl.Series([label.name for label in Label])
 
@@ -30,6 +30,7 @@ class SlimWriter:
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self._waiting: list[notes.Note] = []
+        self._waiting_chars = 0
         self._beside_notes: Mapping[str, pl.Series] = {}
         self._schema: pl.Schema | None = None
 
@@ -46,7 +47,8 @@ class SlimWriter:
         if not isinstance(item, np.ndarray):
             self._beside_notes = extra or {}
             self._waiting.append(item)
-            if isinstance(item, Break | AreaChange) or len(self._waiting) >= _MAX_WAITING:
+            self._waiting_chars += len(notes.encode([item]))
+            if isinstance(item, Break | AreaChange) or self._waiting_chars > _MAX_WAITING_CHARS:
                 self.finish()
         elif len(item):
             more = dict(extra or {})
@@ -69,7 +71,7 @@ class SlimWriter:
         cells = pl.Series(
             NOTES_HEADER, [notes.encode(self._waiting) if self._waiting else None], pl.String
         )
-        self._waiting.clear()
+        self._waiting, self._waiting_chars = [], 0
         rows = rows.hstack([cells.extend_constant(None, len(rows) - 1)])
         write_rows(rows, self._file, include_header=first)
 

@@ -24,7 +24,7 @@ from ivt_stream.errors import UserError
 MAX_LINE_CHARS = 2**22
 MAX_COLUMNS = 20_000
 MAX_TITLE_ROWS = 100
-CHUNK_CHARS = 2**22
+CHUNK_CHARS = 3 * 2**20
 
 _SEPARATORS = "\t;,| "
 _HEAD_ROWS = 50

@@ -56,7 +56,7 @@ def test_each_recording_keeps_its_own_rate_and_markers(convert):
     # So many markers need rows of their own.
     parts = [
         pl.concat(
-            [p[:1], *[presses.with_columns(p[:1]["Recording name"])] * 40, p[1:]],
+            [p[:1], *[presses.with_columns(p[:1]["Recording name"])] * 1200, p[1:]],
             how="vertical_relaxed",
         )
         for p in parts
@@ -68,7 +68,14 @@ def test_each_recording_keeps_its_own_rate_and_markers(convert):
         assert before[0] == after[0]
         marks = [[item for item in items if isinstance(item, Mark)] for items in (before, after)]
         assert marks[0] == marks[1]
-        assert len(marks[0]) == 42
+        assert len(marks[0]) == 1202
+
+
+def test_markers_after_the_last_sample_make_no_row_without_a_time(convert):
+    table = pro_lab(MADE)
+    _, target, _ = convert(pl.concat([table, table.filter(Event="KeyboardEvent")]))
+    assert read_table(target)["time_us"].to_list() == MADE.samples["time_us"].tolist()
+    assert sum(isinstance(item, Mark) for item in read_items(target)) == 3
 
 
 def test_labels_of_the_raw_filter_stay_no_truth(convert):
