@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.support.live import Running, Tap, classified, essence, finals
-from tests.support.programs import free_port
+from tests.support.programs import NOT_KNOWN_AS_LOOPBACK, free_port
 from tests.support.with_tracker import COMMAND
 
 
@@ -36,14 +36,15 @@ def test_a_real_dump_gives_the_offline_events_and_a_recording_that_does_too(
 @pytest.mark.parametrize(
     "flags, use",
     [
-        (["--record", "{}"], "be recorded,"),
-        (["--broker", "mqtt://broker.invalid"], "be sent beyond this machine"),
-        (["--broker-host", "broker.invalid"], "be sent beyond this machine"),
-        (["--monitor", "--monitor-host", "page.invalid"], "be sent beyond this machine"),
+        (["--record", "{0}"], "be recorded,"),
+        (["--broker", f"mqtt://{NOT_KNOWN_AS_LOOPBACK}:{{1}}"], "be sent beyond this machine"),
+        (["--broker-host", NOT_KNOWN_AS_LOOPBACK], "be sent beyond this machine"),
+        (["--monitor", "--monitor-host", NOT_KNOWN_AS_LOOPBACK], "be sent beyond this machine"),
     ],
 )
 def test_nothing_starts_without_consent(tmp_path, flags, use):
-    with Running("none", "run", *(f.format(tmp_path) for f in flags), command=COMMAND) as run:
+    flags = [flag.format(tmp_path, free_port()) for flag in flags]
+    with Running("none", "run", "--broker-port", free_port(), *flags, command=COMMAND) as run:
         assert run.wait() == 1
         assert use in run.stderr and "--consent-confirmed" in run.stderr
     assert not list(tmp_path.iterdir())

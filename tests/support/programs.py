@@ -12,6 +12,9 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 IVT = [sys.executable, "-m", "ivt_stream"]
 
+#: For testing guards: the product takes it for another machine, but it too is 127.0.0.1.
+NOT_KNOWN_AS_LOOPBACK = "127.1"
+
 
 def find_program(name):
     return shutil.which(name) or shutil.which(name, path="/usr/sbin:/usr/local/sbin")

@@ -139,6 +139,7 @@ def native_module():
 
     functions = {
         "terminate": lambda: None,
+        "get_sdk_version": lambda: "stand-in",
         "get_system_time_stamp": now_us,
         "find_all_eyetrackers": lambda: [hardware.description() for hardware in PLUGGED_IN],
         "get_device": lambda address: _at(address).description(),

@@ -1,0 +1,155 @@
+"""The clients and the control topics, against a running service."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from ivt_stream.client import BlockingClient, Client, UserError
+from tests.support.live import Running, Tap, classified, essence, finals
+from tests.support.programs import ivt, wait_until
+
+CROSS = {"name": "cross", "shape": "circle", "x": 0.5, "y": 0.5, "radius": 0.2, "dwell_ms": 100}
+CORNER = {"name": "corner", "shape": "rectangle", "x": -1, "y": -1, "width": 0.1, "height": 0.1}
+
+
+@pytest.fixture
+def service(broker, short_file, tmp_path):
+    words = "replay", short_file, "--loop", "--speed", 3, "--record", tmp_path / "runs"
+    with Running(*words, "--broker", broker.url) as running:
+        yield running.says("Publishing")
+
+
+def test_a_whole_trial_and_its_recording(broker, service, tmp_path):
+    events = []
+
+    def seen(kind):
+        events.extend(client.poll())
+        return next((event for event in events if event.type == kind), None)
+
+    with BlockingClient(broker.url, from_seq=0, until_finished=True) as client:
+        assert client.set_aois([CROSS | {"x": np.float32(0.5)}, CORNER]).accepted
+        placed = client.mark('=trial\t"1"\n').result()
+        dwell = client.wait_for_fixation("cross", timeout=100)
+        assert client.wait_for_fixation("corner", timeout=0.05) is None
+        assert client.wait_for_fixation(timeout=100).type == "fixation_start"
+        wait_until(lambda: seen("aoi_exit"))
+        assert client.now_us() > placed.time_us and client.info.rate_hz == 120
+        with Tap(broker.port) as late:
+            assert [area["name"] for area in late.wait("aois")["aois"]] == ["cross", "corner"]
+        assert service.stop() == 0
+        wait_until(lambda: seen("none") or client.finished)
+    assert dwell in events and dwell.time_us - dwell.enter_us >= 100_000
+    assert seen("aoi_enter").seq < dwell.seq
+    assert (seen("marker").text, seen("marker").time_us) == ('=trial\t"1"\n', placed.time_us)
+    assert any(getattr(event, "aois", ()) == ("cross",) for event in events)
+    (folder,) = (tmp_path / "runs").iterdir()
+    assert classified(folder) == essence(events)
+
+
+async def test_the_sender_learns_why_it_was_refused(broker, service):
+    async with Client(broker.url, also=["quality"]) as client:
+        await client.set_aois([CROSS])
+        for areas, cause in [
+            ([CROSS, CROSS], "two areas are named"),
+            ([CROSS | {"x": 960}], "far off the screen"),
+            ([CROSS | {"name": str(n)} for n in range(2001)], "at most 2000"),
+        ]:
+            with pytest.raises(UserError, match=cause):
+                await client.set_aois(areas)
+        with pytest.raises(UserError, match="length"):
+            await client.mark("x" * 1001)
+        with pytest.raises(UserError, match="no area named 'cros'"):
+            await client.wait_for_fixation("cros")
+        with pytest.raises(UserError, match="did not answer"):
+            await client.mark("text", stream="other", timeout=0.1)
+        assert (await client.mark("back-dated", 123)).time_us == 123
+        async for message in client:
+            if message.type == "quality" and message.rate_hz:
+                assert message.rate_hz == pytest.approx(120, abs=1)
+                break
+
+
+def test_bad_stale_and_flooding_requests_do_not_disturb_the_stream(broker, short_file):
+    bad = [
+        ("marker", b"\xff\xfe"),
+        ("marker", b"[" * 10_000),
+        ("marker", {"text": 1}),
+        ("marker", {"text": "a", "time_us": 10**30}),
+        ("marker", {"text": "a" * 3_000_000}),
+        ("aois", {"aois": [{"name": "a"}]}),
+        ("resend", {"from_seq": -1}),
+        ("resend", {"from_seq": 10**9}),
+        ("unknown", {}),
+    ]
+    for topic in ("ivt/other/x", "ivt/main/status", "ivt/main/control/marker", "ivt/main/a/#"):
+        bad.append(("resend", {"from_seq": 0, "reply_topic": topic}))
+    heard = "ivt/+/events/#", "ivt/+/status", "ivt/+/reply"
+    with Tap(broker.port, *heard) as tap, Tap(broker.port, "none") as sender:
+        sender.send("control/marker", {"text": "stale"}, retain=True).wait_for_publish()
+        with Running("replay", short_file, "--loop", "--broker", broker.url) as replay:
+            tap.wait("events/+")
+            for name, payload in bad:
+                sender.send(f"control/{name}", payload)
+            wait_until(lambda: len(tap.on("reply")) == len(bad))
+            assert all(not reply["accepted"] and reply["error"] for reply in tap.on("reply"))
+            assert tap.wait("status", lambda s: s["counters"]["control_refused"] == len(bad) + 1)
+            while tap.on("status")[-1]["counters"]["control_refused"] == len(bad) + 1:
+                for _ in range(500):
+                    sent = sender.send("control/marker", {"text": "flood"})
+                sent.wait_for_publish()
+            assert replay.stop() == 0
+            tap.finished()
+    assert {marker["text"] for marker in tap.on("events/marker")} == {"flood"}
+    whole = finals(classified(short_file))
+    published = finals(tap.on("events/+"))[:-4][: len(whole) - 4]
+    assert published == whole[: len(published)]
+
+
+def test_a_repeated_request_is_obeyed_once_and_resend_takes_a_reply_topic(broker, service):
+    with Tap(broker.port) as tap:
+        for _ in range(2):
+            tap.send("control/marker", {"text": "once", "request_id": "a"})
+        wait_until(lambda: len(tap.on("reply")) == 2)
+        (marker,) = tap.on("events/marker")
+        tap.send("control/resend", {"from_seq": 0, "reply_topic": "ivt/main/resend/me"})
+        assert tap.wait("resend/me", lambda event: event["type"] == "marker") == marker
+        assert [e["seq"] for e in tap.on("resend/me")][: marker["seq"]] == [*range(marker["seq"])]
+        tap.send("control/resend", {"from_seq": marker["seq"]})
+        assert wait_until(lambda: tap.on("events/marker")[1:]) == [marker]
+
+
+def test_a_marker_outlasts_an_outage(mosquitto, short_file):
+    with Running("replay", short_file, "--loop", "--broker", mosquitto.url) as service:
+        service.says("Publishing")
+        with BlockingClient(mosquitto.url) as client:
+            wait_until(client.now_us)
+            mosquitto.kill()
+            wait_until(lambda: not client.connected)
+            assert client.wait_for_fixation(timeout=0) is None
+            marker = client.mark("in the dark")
+            marked_us = client.now_us()
+            wait_until(lambda: client.now_us() > marked_us + 1_000_000)
+            restarted_us = client.now_us()
+            mosquitto.start()
+            assert marker.result().time_us < restarted_us
+
+
+def test_a_new_run_is_not_a_hole(mosquitto, short_file):
+    where = "--broker", mosquitto.url
+    whole = classified(short_file)
+    assert ivt("replay", short_file, "--speed", "max", "--linger", 0, *where).returncode == 0
+    with Running("listen", *where) as listen:
+        listen.says("Listening")
+        for _ in range(2):
+            assert ivt("replay", short_file, "--speed", "max", *where).returncode == 0
+        wait_until(lambda: len(listen.lines) == 2 * len(whole))
+        assert listen.stop() == 0 and essence(listen.lines) == whole * 2
+
+
+def test_importing_the_client_loads_nothing_heavy():
+    code = "import ivt_stream.client, sys, json; print(json.dumps(list(sys.modules)))"
+    modules = json.loads(subprocess.check_output([sys.executable, "-c", code]))
+    assert "aiomqtt" in modules and not {"numba", "numpy", "polars"} & set(modules)
