@@ -1,5 +1,6 @@
 """The page in Chromium, with scripted streams on a real broker, so that a moment holds still."""
 
+import psutil
 import pytest
 from playwright.sync_api import expect
 
@@ -109,7 +110,7 @@ def test_a_pause_holds_the_picture_but_not_the_alarms(stream, page):
     expect(page.locator("#events li")).to_have_count(0)
 
 
-def test_old_data_is_never_shown_as_live(stream, page, mosquitto):
+def test_old_data_is_never_shown_as_live(stream, page, monitor, mosquitto):
     def shows(headline):
         expect(page.locator("#veil strong")).to_have_text(headline)
         expect(page.locator("#veil")).to_be_visible()
@@ -123,6 +124,13 @@ def test_old_data_is_never_shown_as_live(stream, page, mosquitto):
     stream.beating = False
     shows("No signal")
     stream.beating = True
+    expect(page.locator("#veil")).to_be_hidden()
+    hung = psutil.Process(monitor.pid)
+    hung.suspend()
+    try:
+        shows("Not connected")
+    finally:
+        hung.resume()
     expect(page.locator("#veil")).to_be_hidden()
     stream.state["state"] = "stalled"
     shows("Stalled")

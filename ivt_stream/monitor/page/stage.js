@@ -119,7 +119,7 @@ function drawVisits(context, box, shapes, visits, atUs) {
     context.globalAlpha = glow;
     context.lineWidth = dwelt ? 3.5 : 1.5;
     context.stroke(shape.path);
-    if (dwelt) drawName(context, box, shape, colours.area, colours.card);
+    if (dwelt && glow === 1) drawName(context, box, shape, colours.area, colours.card);
   }
   context.globalAlpha = 1;
 }
