@@ -10,7 +10,8 @@ from ivt_stream.config.load import validate
 from ivt_stream.config.section import fold
 from ivt_stream.errors import UserError
 
-MAX_CANDIDATES = 1000
+#: Each has an engine of some megabytes, and all run side by side.
+MAX_CANDIDATES = 500
 
 
 class Candidate(NamedTuple):

@@ -76,7 +76,7 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
         from ivt_stream.analysis.report_text import describe
 
         scoring = inputs.Batch(done)
-        print(describe(evaluate.score(scoring, settings, (), args.exclude_calibration)))
+        evaluate.show(describe(evaluate.score(scoring, settings, (), args.exclude_calibration)))
         return max(batch.finish(), scoring.finish())
     return batch.finish()
 

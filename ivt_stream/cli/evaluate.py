@@ -3,6 +3,7 @@
 import argparse
 import logging
 import re
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -61,7 +62,7 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
         if args.compare and len(saved) < 2:
             raise UserError("--compare needs at least two saved evaluations")
         as_text = report_text.comparison if args.compare else report_text.listing
-        print(reports.as_json(saved) if args.json else as_text(saved))
+        show(reports.as_json(saved) if args.json else as_text(saved))
         return 0
 
     # In `--sweep threshold=20,30 window=10,20` the second setting arrives among the files.
@@ -73,8 +74,14 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
     report = score(batch, settings, [*args.sweep, *map(str, more)], args.exclude_calibration)
     if args.save:
         log.info("Saved as %s", reports.save(report, args.save, args.name))
-    print(reports.as_json(report) if args.json else report_text.describe(report))
+    show(reports.as_json(report) if args.json else report_text.describe(report))
     return batch.finish()
+
+
+def show(text: str) -> None:
+    """As UTF-8, like every other result, whatever the system's encoding is."""
+    sys.stdout.buffer.write(text.encode() + b"\n")
+    sys.stdout.buffer.flush()
 
 
 def score(

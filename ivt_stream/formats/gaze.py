@@ -268,7 +268,7 @@ class Gaze:
             y = y * ((screen.height_mm or nan) / (down or nan))
         if self._distance_mm:
             origin = nan, nan, self._distance_mm
-        pupil = np.where(eye.pupil_mm > 0, eye.pupil_mm, nan)
+        pupil = np.where((eye.pupil_mm > 0) & np.isfinite(eye.pupil_mm), eye.pupil_mm, nan)
         fields = x, y, *origin, eye.dir_x, eye.dir_y, eye.dir_z, pupil, eye.openness_mm
         return Eye._make(fields), ~(valid & (origin[2] > 0))
 

@@ -10,6 +10,9 @@ from ivt_stream.samples import MAX_RATE_HZ, MIN_RATE_HZ, AreaChange, Break, Mark
 
 Note = Setup | Break | Mark | AreaChange
 
+#: How every whole cell of notes ends.
+ENDING = "}]"
+
 
 class _Entry(msgspec.Struct, forbid_unknown_fields=True):
     setup: Setup | None = None

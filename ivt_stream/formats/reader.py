@@ -118,7 +118,8 @@ class Table:
 
     def _parts(self) -> Iterator[Part]:
         splitter = Splitter(runs.name_of(self.path))
-        chunks = _one_ahead(self._text.chunks(ends_with_newline="notes" in self.columns))
+        notes_last = self.columns.places.get("notes") == len(self.header) - 1
+        chunks = _one_ahead(self._text.chunks(notes.ENDING if notes_last else ""))
         parsed = _one_ahead((chunk, read_rows(chunk, self.columns)) for chunk in chunks)
         # A bad line belongs to the file, whichever recording was looking ahead.
         with naming(self.path):

@@ -114,8 +114,8 @@ class TextTable:
         short = sum(len(row) < self._named for row in rows[:-1])
         self._trimmed = short > 1 and all(row[-1] for row in rows)
 
-    def chunks(self, ends_with_newline: bool = False) -> Iterator[Chunk]:
-        """`ends_with_newline` says that a last row without one is known to be cut short."""
+    def chunks(self, last_cell_ends: str = "") -> Iterator[Chunk]:
+        """`last_cell_ends` is how the last column's cells end, if that is known."""
         with self._open() as file:
             size = file.buffer.seek(0, io.SEEK_END)
             file.seek(0)
@@ -124,7 +124,7 @@ class TextTable:
             while text := file.read(CHUNK_CHARS):
                 text += file.readline(MAX_LINE_CHARS + 1)
                 if not text.endswith("\n"):
-                    text = self._with_whole_end(text, earlier, line, ends_with_newline)
+                    text = self._with_whole_end(text, earlier, line, last_cell_ends)
                 data = _encode(text, line)
                 if count := self._count_if_regular(data, line):
                     lines = np.arange(line, line + count)
@@ -134,13 +134,14 @@ class TextTable:
                 if len(lines):
                     yield Chunk(data, lines, self.header, self.separator, file.buffer.tell() / size)
 
-    def _with_whole_end(self, text: str, earlier: str, line: int, known_cut: bool) -> str:
+    def _with_whole_end(self, text: str, earlier: str, line: int, ending: str) -> str:
         start = text.rfind("\n") + 1
         number, last = line + text.count("\n"), text[start:]
         _check_length(len(last), number)
         rows = (earlier + text[:start]).rsplit("\n", _HEAD_ROWS + 1)[-_HEAD_ROWS - 1 : -1]
         cells = _split(last, self.separator)
         others = [_split(row, self.separator)[len(cells) - 1 :][:1] for row in rows]
+        known_cut = cells[-1] and not cells[-1].endswith(ending)
         if known_cut or _looks_cut(cells[-1], [cell for other in others for cell in other]):
             self._warn_cut(number)
             return text[:start]
@@ -182,6 +183,12 @@ class TextTable:
             and (borders.searchsorted(opening) == borders.searchsorted(closing)).all()
         )
 
+    def _runs_on(self, cells: list[str], below: list[str]) -> bool:
+        """Whether an open quote holds a line end, and is not just a quote in Pro Lab's text."""
+        rows = [cells, *(_split(line, self.separator) for line in below)]
+        opens = any(cell.startswith('"') for cell in cells)
+        return opens and min(map(len, rows)) < len(self.header)
+
     def _mend(self, text: str, file: TextIO, first: int) -> tuple[bytes, NDArray[np.int64], int]:
         """Row by row: drop empty rows, settle quotes, and report a row of the wrong width."""
         width, numbers, output = len(self.header), [], io.StringIO()
@@ -193,7 +200,7 @@ class TextTable:
             line, number = next(source), first + count
             count += 1
             cells = _split(line, self.separator)
-            if len(cells) < width and line.count('"') % 2:
+            if line.count('"') % 2 and self._runs_on(cells, lines[count : count + 1]):
                 more = islice(source, _MAX_LINES_IN_CELL)
                 reader = csv.reader(chain([line], more), delimiter=self.separator, strict=True)
                 try:

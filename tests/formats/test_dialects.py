@@ -88,6 +88,22 @@ def test_a_file_saved_again(tmp_path, shape, name):
     assert not re.search(r"\d,\d", succeed("classify", path, "--output", "-").out)
 
 
+@pytest.mark.parametrize("first", [True, False])
+@pytest.mark.parametrize(
+    ("cell", "quoting"),
+    [
+        ("two\nlines", "necessary"),
+        ('a "b"\t\nc', "necessary"),
+        ('24" screen', "never"),
+        ('"open', "never"),
+    ],
+)
+def test_quotes_and_line_ends_in_a_text(tmp_path, cell, quoting, first):
+    note = pl.Series("note", [None, cell, cell, "plain"] * 120)
+    table = slim(MADE).insert_column(0 if first else slim(MADE).width, note)
+    assert labelled(save(table, tmp_path / "a.tsv", quote_style=quoting))["note"].equals(note)
+
+
 CONFIG = 'threshold = 45.5\neye = "left"\nscreen_px = "1920x1080"\n'
 
 

@@ -58,12 +58,17 @@ def test_a_mebibyte_of_areas_reads_back(tmp_path, empty_row):
 
 def test_a_file_cut_anywhere_gives_its_whole_rows(tmp_path, caplog):
     made = simulate(0.1)
-    whole = write_items(tmp_path / "a.tsv", [made.setup, made.samples]).read_bytes()
+    items = [made.setup, made.samples[:-1], Mark(1, "a}]"), made.samples[-1:]]
+    whole = write_items(tmp_path / "a.tsv", items).read_bytes()
     last_row = whole.rindex(b"\n", 0, -1) + 1
-    for end in range(last_row + 1, len(whole), 7):
+    for end in {*range(last_row + 1, len(whole) - 1, 7), *range(len(whole) - 50, len(whole) - 1)}:
         (tmp_path / "cut.tsv").write_bytes(whole[:end])
         assert flat(read_items(tmp_path / "cut.tsv")) == flat([made.setup, made.samples[:-1]])
     assert "cut short" in caplog.text
+    for kept in (items, items[:2]):
+        path = write_items(tmp_path / "a.tsv", kept)
+        path.write_bytes(path.read_bytes().removesuffix(b"\n"))
+        assert flat(read_items(path)) == flat(kept)
 
 
 @pytest.mark.parametrize(
