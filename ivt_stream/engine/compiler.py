@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.extending import intrinsic, register_jitable
@@ -66,11 +67,19 @@ def source_digest() -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Numba would first import all that it can compile, which takes longer than the loading."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def load(function: Function, *examples: Any) -> Function:
     """Machine code for arguments like `examples`, called without Numba's type dispatch."""
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     try:
-        dispatcher.enable_caching()
+        dispatcher._cache = _Cache(function)
     except RuntimeError:
         log.warning("No folder can hold the compiled filter; set NUMBA_CACHE_DIR to start sooner.")
     with numba.core.event.install_listener("numba:compile", _Notice()):

@@ -88,6 +88,7 @@ def _dispersion_deg(span: Record, flat: bool) -> float:
 def put_end(s: Record, span: Record) -> None:
     out = put(s, Kind.END, span.label, span.id, span.start_us)
     out.end_us, out.sample_count = span.end_us, span.count
+    s.ended_us = span.end_us
     if span.label == FIXATION:
         out.x_mm = span.position_sum[0] / span.valid_count
         out.y_mm = span.position_sum[1] / span.valid_count

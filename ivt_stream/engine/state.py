@@ -22,7 +22,7 @@ from ivt_stream.samples import EYE, SAMPLE
 Record: TypeAlias = Any
 
 RING_SIZE = 8192
-BATCH = 32
+BATCH = 32  # samples whose arithmetic is done together
 MAX_SPANS = 2560
 MAX_STARTS = 64
 MAX_SMOOTHED = 199
@@ -267,6 +267,7 @@ STATE = _record(
     onsets=ONSETS,
     mask=_int,
     now_us=_int,
+    ended_us=_int,  # where the last final event ends
     first=_int,  # the first sample since the last hole: no window reaches before it
     admitted=_int,
     filled=_int,

@@ -155,11 +155,10 @@ def _weigh_doubts(s: Record, sample: Record) -> None:
     elif step_us > 0 or not 0 < onward_us < STALL_US:
         _settle_doubts(s, False, 0)
     elif clock.doubted_count == JUMP_SAMPLES:
-        previous_end_us = s.spans[0].start_us if clock.paused else slot(s, s.admitted - 1).time_us
         _close(s)
         s.counters.timelines += 1
         s.now_us = sample.time_us
-        put(s, Kind.TIMELINE, 0, NO_ID, clock.doubted[0].time_us).end_us = previous_end_us
+        put(s, Kind.TIMELINE, 0, NO_ID, clock.doubted[0].time_us).end_us = s.ended_us
         _settle_doubts(s, True, sample.time_us)
 
 

@@ -78,6 +78,12 @@ def test_a_lasting_jump_back_begins_a_new_timeline_and_loses_no_sample():
     assert times(messages[at:]) == times(run(gaze(STEP)))
 
 
+def test_a_jump_back_right_after_a_break():
+    early = gaze([0], start_us=60_491_000)
+    messages = run(gaze(np.zeros(50), start_us=60_000_000), Break(), early, gaze(STEP))
+    assert only(Timeline, messages)[0].previous_end_us == 60_495_000
+
+
 def test_a_stuck_clock_closes_the_open_event():
     engine, samples = Engine(Setup(100.0)), gaze(np.zeros(3000))
     samples["time_us"][50:] = 490_000
