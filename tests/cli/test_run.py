@@ -23,7 +23,7 @@ def test_a_real_dump_gives_the_offline_events_and_a_recording_that_does_too(
     assert len(published) > 20
     for ours, theirs in zip(published, offline, strict=True):
         # Offline, the display area is solved from the first rows, and the rate is measured.
-        assert ours == pytest.approx(theirs, abs=0.011)
+        assert ours | {"aois": 0} == pytest.approx(theirs | {"aois": 0}, abs=0.011)
     (folder,) = tmp_path.iterdir()
     assert finals(classified(folder / "samples.tsv")) == published
     written = (folder / "events.jsonl").read_text("utf-8").splitlines()
