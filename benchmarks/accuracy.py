@@ -21,11 +21,12 @@ from tests.formats.tables import labelled, read_table, succeed
 PEER_FLAGS = """--classify --no-plot --time-column time_us --time-unit us --post-smoothing-ms 1
     --velocity-method ray3d --tobii-eye-offset-interpolation --window 20
     --smoothing median_strict --smooth-window-samples 3
-    --merge-close-fixations --discard-short-fixations"""
+    --merge-close-fixations --discard-short-fixations
+    --merge-fix-max-gap-velocity-deg-per-sec 10000"""
 
-#: Its default window, and the one that its README recommends. Each recording gets the better.
+#: A window of two samples, and the one that its README recommends. Each recording gets the better.
 PEER_WINDOWS = (
-    "",
+    "--asymmetric-neighbor-window",
     "--auto-fixed-window-from-ms --shifted-valid-window --shifted-valid-fallback shrink",
 )
 

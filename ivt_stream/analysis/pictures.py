@@ -90,7 +90,10 @@ def _strips(view: Overview, axes: Axes) -> None:
             edges, sides, [strip], cmap=colours, vmin=0, vmax=UNLABELLED, rasterized=True
         )
     axes.set_yticks(range(len(names)), names)
-    axes.set(xlabel="Time from the first sample (s)", xlim=(edges[0], edges[-1]))
+    label = "Time from the first sample (s)"
+    if bins.width_s > 2 * view.step_s:
+        label += f". The strips show the commonest label of each {bins.width_s * 1000:,.0f} ms"
+    axes.set(xlabel=label, xlim=(edges[0], edges[-1]))
     axes.spines["left"].set_visible(False)
     shown = BLINK + bool((codes == BLINK).any())
     keys = [Patch(color=_COLOURS[code], label=TRUE_NAMES[code]) for code in range(shown)]
