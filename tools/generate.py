@@ -19,7 +19,7 @@ ROOT = Path(__file__).parents[1]
 
 _SETTINGS_HEAD = """# Settings
 
-One name serves three places, of which the later wins: the key `min_fixation_duration_ms` in the TOML
+One name serves three places, and the later wins: the key `min_fixation_duration_ms` in the TOML
 file given by `--config`, the variable `IVT_MIN_FIXATION_DURATION_MS`, and the flag
 `--min-fixation-duration-ms`. Keys stand at the top level of the file, and may have any letter case.
 An on/off flag has a `--no-` form. Names with * have no flag. [configs/](../configs) has examples.
