@@ -1,4 +1,4 @@
-"""Events through killed brokers, dead links and stalled subscribers, and a whole lab on a broker."""
+"""Events through killed brokers, dead links and stalled subscribers; a whole lab on a broker."""
 
 import json
 import tempfile
@@ -63,7 +63,7 @@ def stalled(name, kind, seconds):
     half_mb = max(memory_mb[: seconds // 2])
     return Row(
         f"A subscriber stalled for {seconds} s at 1200 Hz, {name}",
-        f"broker {memory_mb[0]:.0f} MB at first, {max(memory_mb):.0f} at most, {memory_mb[-1]:.0f} last",
+        f"broker {memory_mb[0]:.0f} MB at first, {max(memory_mb):.0f} MB at most",
         f"another subscriber's p99: {np.percentile(delays_ms, 99):.1f} ms",
         "flat",
         max(memory_mb) < half_mb + 3,

@@ -102,8 +102,8 @@ def measure(quick):
             )
         strict = kind is Mosquitto and rate_hz == 1200
         yield Row(
-            f"Callback to subscriber, {rate_hz} Hz, {name} ({BINDING}, {len(watch.arrivals)} events)",
-            text,
+            f"Callback to subscriber, {rate_hz} Hz, {name} ({BINDING})",
+            f"{text}, over {len(watch.arrivals)} events",
             f"bare publish: {floor[2]}",
             "p50 at most 1.5 times" + "; p99 under 2 ms" * strict,
             bool(p50 <= 1.5 * floor[0] and (p99 < 2 or not strict)),
