@@ -197,4 +197,4 @@ def test_a_garbled_row_ends_the_replay_in_good_order(mosquitto, tmp_path):
 @pytest.mark.parametrize("path", sorted(ROOT.glob("replay/*.tsv")), ids=lambda path: path.name)
 def test_the_shipped_recordings_agree_with_their_true_labels(path):
     done = ivt("evaluate", path, "--json")
-    assert json.loads(done.stdout)["pooled"]["samples"]["agreement"] > 0.9
+    assert json.loads(done.stdout)["results"][0]["pooled"]["samples"]["agreement"] > 0.9

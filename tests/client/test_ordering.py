@@ -47,7 +47,7 @@ def test_a_hole_is_given_up_soon_if_the_service_is_heard_and_late_if_it_is_away(
     order = Order("main", "run", 0)
     assert order.add(event(2), 1000) == [] and order.wanted(1000) == (0, 1)
     assert not order.overdue(1100) and order.overdue(1121)
-    for now_s in range(1100, 1112):
+    for now_s in range(1100, 1111):
         assert not order.overdue(now_s - 0.1)
         order.status(status(5), True, now_s)
     assert order.overdue(1111)

@@ -22,7 +22,7 @@ def locked(request, program, tmp_path):
         broker = Embedded(env=LOGIN)
     else:
         users = tmp_path / "users"
-        subprocess.run([program("mosquitto_passwd"), "-cb", users, "lab", SECRET], check=True)
+        subprocess.run([program("mosquitto_passwd"), "-c", "-b", users, "lab", SECRET], check=True)
         broker = Mosquitto(f"password_file {users}")
     with broker:
         yield broker
