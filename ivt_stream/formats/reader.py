@@ -103,6 +103,8 @@ def open_table(path: Path, settings: Settings) -> "Table":
 class Table:
     def __init__(self, path: Path, settings: Settings) -> None:
         self.path, self.settings = path, settings
+        if path.is_dir():
+            raise UserError(f"it is a folder; name the files in it, such as {path / '*.tsv'}")
         if path.exists() and not path.is_file():
             raise UserError("it is not a regular file")
         score = partial(count_known, settings=settings)
