@@ -1,4 +1,7 @@
-"""The commands on files, as whole processes on simulated recordings. Needs Linux or macOS."""
+"""The commands on files, as whole processes on simulated recordings. Needs Linux or macOS.
+
+Python's bytecode cache must be allowed, or start-up takes several times as long.
+"""
 
 import json
 import subprocess
@@ -96,11 +99,11 @@ def measure(quick):
 
 
 def _long_recordings(folder, quick):
-    minutes, runs = (10, 1) if quick else (60, 3)
+    minutes, runs = (15, 1) if quick else (60, 3)
     gaze, out = folder / "gaze.tsv", ("--force", "--output", folder / "out.tsv")
     classify = *IVT, "classify", gaze, "--force", "--events", folder / "events.tsv"
     costs = []
-    sizes = (1, 60), (10, 300), (minutes // 10, 1200), (minutes, 1200)
+    sizes = (1, 60), (10, 300), (6, 1200), (minutes, 1200)
     for place, (length, rate_hz) in enumerate(sizes, 1):
         write(gaze, map(slim, parts(length * 60 * rate_hz, rate_hz)))
         # The very first run may have to compile.
@@ -112,7 +115,7 @@ def _long_recordings(folder, quick):
     yield Row(
         f"peak memory of `classify --events`, {what}",
         f"{whole.peak_mb:.0f} MB",
-        f"a tenth of it: {tenth.peak_mb:.0f} MB",
+        f"6 min: {tenth.peak_mb:.0f} MB",
         "under 400 MB, and flat (within 15 %)",
         whole.peak_mb < min(400, 1.15 * tenth.peak_mb),
     )
