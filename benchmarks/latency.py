@@ -17,7 +17,7 @@ import aiomqtt
 import numpy as np
 
 from benchmarks.report import Row, main
-from ivt_stream.client import BlockingClient
+from ivt_stream.client import BlockingClient, Client
 from tests.support.live import Embedded, Running, Tap
 from tests.support.programs import Mosquitto, free_port
 from tests.support.with_tracker import COMMAND
@@ -85,6 +85,33 @@ def publish():
     asyncio.run(play(int(sys.argv[1]), json.loads(Path(sys.argv[2]).read_text())))
 
 
+def through_clients(seconds):
+    """As an experiment script sees it, one client at a time."""
+
+    def age_ms(event):
+        return (time.perf_counter_ns() // 1000 - event.decided_us) / 1000
+
+    async def iterate(url):
+        async with Client(url, until_finished=True) as client:
+            return [age_ms(event) async for event in client]
+
+    def spin(url):
+        with BlockingClient(url, until_finished=True) as client:
+            ages = []
+            while not client.finished:
+                ages += map(age_ms, client.poll())
+            return ages
+
+    for name, receive in [
+        ("`async for`", lambda url: asyncio.run(iterate(url))),
+        ("`poll()` in a busy loop", spin),
+    ]:
+        with Mosquitto() as broker, tempfile.TemporaryDirectory() as folder:  # noqa: SIM117
+            with tracked(broker, 1200, seconds, folder):
+                ages = receive(broker.url)[:-5]
+        yield Row(f"Callback to the Python client's {name}, 1200 Hz, Mosquitto", _spread(ages)[2])
+
+
 def _spread(delays_ms):
     p50, p99 = np.percentile(delays_ms, [50, 99])
     return p50, p99, f"p50 {p50:.2f} ms, p99 {p99:.2f} ms"
@@ -113,6 +140,7 @@ def measure(quick):
     with Mosquitto() as broker:
         watch = ours(broker, 1200, seconds / 2, grid)
     yield Row("The same with 1,000 areas, 1200 Hz, Mosquitto", _spread(watch.delays_ms())[2])
+    yield from through_clients(seconds / 2)
 
 
 if __name__ == "__main__":

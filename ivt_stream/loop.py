@@ -3,9 +3,11 @@
 import asyncio
 import signal
 import threading
+import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import closing
+from math import inf
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -26,8 +28,17 @@ def run(coroutine: Coroutine[Any, Any, T]) -> T | None:
     """Each Ctrl-C or SIGTERM cancels the coroutine. If that ends it, the result is None."""
     with closing(new_loop()) as loop:
         task = loop.create_task(coroutine)
+        stopped_s = -inf
+
+        def stop(*_: object) -> None:
+            nonlocal stopped_s
+            # A launcher that passes Ctrl-C on makes one press arrive twice.
+            if time.monotonic() - stopped_s > 0.2:
+                stopped_s = time.monotonic()
+                loop.call_soon_threadsafe(task.cancel)
+
         before = {
-            number: signal.signal(number, lambda *_: loop.call_soon_threadsafe(task.cancel))
+            number: signal.signal(number, stop)
             for number in _STOP_SIGNALS
             # Under nohup the user has asked for the run to outlast the terminal.
             if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import threading
+import time
 from collections.abc import Coroutine, Mapping, Sequence
 from concurrent.futures import Future, wait
 from typing import Any, TypeVar
@@ -44,7 +45,9 @@ class BlockingClient:
         self.close()
 
     def poll(self) -> list[Message]:
-        """What has arrived since the last call. It takes no lock and never waits."""
+        """What has arrived since the last call. It takes no lock and waits for nothing."""
+        # A loop that only polls would otherwise keep the interpreter from the receiving thread.
+        time.sleep(0)
         inbox = self._client.inbox
         return [inbox.take() for _ in range(len(inbox))]
 

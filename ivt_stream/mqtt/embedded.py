@@ -76,6 +76,7 @@ class _Writer(StreamWriterAdapter):
 class _Client(BrokerProtocolHandler):
     broker: "_Broker"
     admitted = False
+    unacknowledged = 0
 
     async def handle_publish(self, publish_packet: PublishPacket) -> None:
         topic, data = publish_packet.topic_name, publish_packet.data or b""
@@ -90,6 +91,9 @@ class _Client(BrokerProtocolHandler):
         elif publish_packet.qos:
             await super().handle_publish(publish_packet)
 
+    async def handle_puback(self, puback: PubackPacket) -> None:
+        self.unacknowledged -= 1
+
     def handle_read_timeout(self) -> None:
         self.hang_up()
 
@@ -101,6 +105,7 @@ class _Client(BrokerProtocolHandler):
         """No session outlasts its connection, so nothing need be kept for sending again."""
         if self.admitted and self.session and self.writer:
             packet_id = self.session.next_packet_id if qos else None
+            self.unacknowledged += qos
             packet = PublishPacket.build(topic, bytes(data), packet_id, False, qos, retain)
             self.writer.write(packet.to_bytes())
 
@@ -121,6 +126,17 @@ class _Broker(Broker):
                         wanted[client] = max(wanted.get(client, 0), min(qos, most))
         for client, its_qos in wanted.items():
             client.deliver(topic, data, its_qos, retain=False)
+
+    async def hand_over(self) -> None:
+        """Wait for the subscribers that are behind, as long as they keep reading."""
+        before, moved_s = 0, self._loop.time()
+        while self._loop.time() - moved_s < BACKLOG_S:
+            clients = [client for _, client in self._sessions.values()]
+            if not (owed := sum(c.unacknowledged for c in clients if isinstance(c, _Client))):
+                return
+            if owed != before:
+                before, moved_s = owed, self._loop.time()
+            await asyncio.sleep(0.01)
 
     async def _create_server_instance(self, listener_name: str, *_: Any, **__: Any) -> Any:
         connected = partial(self.stream_connected, listener_name=listener_name)
@@ -164,6 +180,7 @@ class _Broker(Broker):
     async def _client_message_loop(self, client_session: Session, handler: Any) -> None:
         handler.admitted = True
         await super()._client_message_loop(client_session, handler)
+        handler.admitted, handler.unacknowledged = False, 0
 
     async def _handle_message_delivery(self, *_: Any, **__: Any) -> bool:
         return True  # `_Client.handle_publish` has routed it.
@@ -212,6 +229,9 @@ async def serve(
     for library in ("amqtt", "transitions"):
         logging.getLogger(library).setLevel(logging.CRITICAL)
     with _listen(host, port) as listener:
-        await _Broker(listener, login).start()
+        await (broker := _Broker(listener, login)).start()
         ready(f"mqtt://{host}:{port}")
-        await asyncio.Future()
+        try:
+            await asyncio.Future()
+        finally:
+            await broker.hand_over()

@@ -9,7 +9,6 @@ import os
 import pickle
 import subprocess
 import sys
-import threading
 from contextlib import suppress
 from pkgutil import resolve_name
 from typing import Any
@@ -24,6 +23,9 @@ _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import _main;
 
 # Ctrl-C is for the service alone, which needs its broker until the last event is out.
 _OWN_GROUP = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
+
+#: The most time that a child has to hand over what it still holds.
+_LAST_WORDS_S = 30
 
 
 class Child:
@@ -58,7 +60,7 @@ class Child:
         with suppress(OSError):
             self._process.stdin.close()
         try:
-            self._process.wait(2)
+            self._process.wait(_LAST_WORDS_S + 1)
         except subprocess.TimeoutExpired:
             self._process.kill()
 
@@ -82,15 +84,19 @@ def _main() -> None:
     def tell(word: str, text: object) -> None:
         os.write(sys.stdout.fileno(), f"{word} {text}\n".encode())
 
-    def end_with_parent() -> None:
-        os.read(sys.stdin.fileno(), 1)
+    async def serve_until_parent_ends(target: str, arguments: tuple[Any, ...]) -> None:
+        serving = resolve_name(target)(*arguments, lambda url: tell("ready", url))
+        parent = loop.in_thread(os.read, sys.stdin.fileno(), 1)
+        tasks = [asyncio.ensure_future(job) for job in (serving, parent)]
+        for task in (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]:
+            task.result()
+        tasks[0].cancel()
+        await asyncio.wait(tasks[:1], timeout=_LAST_WORDS_S)
         os._exit(0)
 
     logging.basicConfig(format="%(message)s")
-    with suppress(EOFError):
-        target, arguments = pickle.load(sys.stdin.buffer)
-        threading.Thread(target=end_with_parent, daemon=True).start()
+    with suppress(EOFError, BrokenPipeError):
         try:
-            loop.run(resolve_name(target)(*arguments, lambda url: tell("ready", url)))
+            loop.run(serve_until_parent_ends(*pickle.load(sys.stdin.buffer)))
         except UserError as error:
             tell("failed", error)

@@ -104,6 +104,8 @@ class Service:
                     await in_thread(pipeline.recorder.close)
                 except UserError as error:
                     self._fail(error)
+                except asyncio.CancelledError:
+                    self._fail(UserError("stopped before the recording's end was written"))
         self._conclude()
 
     async def _stream(self) -> bool:
@@ -118,7 +120,8 @@ class Service:
         except asyncio.CancelledError:
             return True
         finally:
-            await cancel(feeding)
+            with suppress(asyncio.CancelledError):
+                await cancel(feeding)
         return False
 
     async def _deliver(self, patience_s: float) -> None:

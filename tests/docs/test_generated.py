@@ -21,7 +21,7 @@ def test_they_are_up_to_date():
 
 
 def test_every_message_that_is_published_fits_its_schema(mosquitto, tmp_path):
-    noisy = simulate(150, 120, seed=2, noise_deg=0.15)
+    noisy = simulate(150, 120, seed=2, noise_deg=0.3)
     slower_and_earlier = simulate(10, 60, seed=3)
     with (path := tmp_path / "all.tsv").open("wb") as file:
         writer = SlimWriter(file)
@@ -34,7 +34,7 @@ def test_every_message_that_is_published_fits_its_schema(mosquitto, tmp_path):
             left = {"x": 0, "y": 0, "width": 0.5, "height": 1}
             client.set_aois([{"name": "left", "shape": "rectangle", **left}])
             client.mark("text").result()
-        for kind in ("rate_change", "aoi_dwell", "aoi_exit"):
+        for kind in ("rate_change", "aoi_dwell", "aoi_exit", "retract", "unclassified_end"):
             tap.wait(f"events/{kind}")
         tap.send("control/resend", {"from_seq": 0, "to_seq": 1})
         tap.wait("events/events_lost")

@@ -2,9 +2,10 @@
 
 import socket
 import subprocess
+import time
 
-from tests.support.live import Embedded, Running, Tap
-from tests.support.programs import wait_until
+from tests.support.live import Embedded, Running, Tap, classified
+from tests.support.programs import free_port, wait_until
 
 
 def _sub(program, broker, *words):
@@ -77,3 +78,13 @@ def test_bytes_that_are_not_mqtt_end_only_their_own_connection(embedded):
         tap.send("gaze", {"still": "here"})
         tap.wait("gaze")
     assert "Traceback" not in embedded.running.stderr
+
+
+def test_a_slow_subscriber_gets_the_end_of_a_run_before_the_broker_goes(short_file):
+    port, flags = free_port(), ("--speed", "max", "--linger", 0, "--start-after", 3)
+    with Running("replay", short_file, "--broker-port", port, *flags) as replay:
+        replay.says("Publishing")
+        with Tap(port, "ivt/main/events/+") as tap:
+            tap.client.on_message = lambda *given: tap.received.append(given[2]) or time.sleep(0.01)
+            assert replay.wait() == 0
+    assert len(tap.received) == len(classified(short_file))

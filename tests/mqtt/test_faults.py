@@ -1,6 +1,7 @@
 """No fault outside the service costs an event. The long forms are in `benchmarks/chaos.py`."""
 
 import signal
+import time
 
 from tests.support.chaos import through_dead_link, through_kills, through_restarts
 from tests.support.live import Running, Tap, classified, essence, simulated_file
@@ -75,7 +76,9 @@ def test_a_second_ctrl_c_does_not_wait_for_the_broker(mosquitto, short_file):
         replay.says("Publishing")
         mosquitto.kill()
         replay.says("Lost the broker").process.send_signal(signal.SIGINT)
-        assert replay.says("Ctrl-C gives up").stop() == 1
+        replay.says("Ctrl-C gives up")
+        time.sleep(0.3)  # Two signals in one instant count as one.
+        assert replay.stop() == 1
         assert "events were not delivered" in replay.stderr and "Traceback" not in replay.stderr
 
 
