@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from ivt_stream.config import FilterSettings, Settings
 from ivt_stream.config.areas import AreaSettings
 from ivt_stream.config.broker import BrokerSettings
+from ivt_stream.config.hosts import is_loopback
 from ivt_stream.config.monitor import MonitorSettings
 from ivt_stream.config.quality import QualitySettings
 from ivt_stream.config.service import ServiceSettings
@@ -30,7 +31,7 @@ SECTIONS = (
 
 
 def leaves_machine(settings: Settings) -> bool:
-    from ivt_stream.mqtt.address import address_of, is_loopback
+    from ivt_stream.mqtt.address import address_of
 
     broker_host = address_of(settings).host if settings.broker else settings.broker_host
     return not is_loopback(broker_host) or (settings.monitor and settings.monitor_shared)

@@ -75,10 +75,6 @@ class Client:
         #: With `until_finished`: the run has ended, and its last event has arrived.
         self.finished = False
 
-    @classmethod
-    def from_settings(cls, settings: BrokerSettings, stream: str, also: Iterable[str]) -> "Client":
-        return cls(settings, stream, also=(*also, *topics.RETAINED))
-
     async def __aenter__(self) -> "Client":
         self._link = await first_link(self._connect, self._wait_s)
         self._tasks = [asyncio.create_task(job) for job in (self._stay(self._link), self._watch())]

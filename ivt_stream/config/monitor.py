@@ -1,20 +1,11 @@
 """Where the monitor's page is served, and to whom."""
 
-from ipaddress import ip_address
-
 from pydantic import Field, SecretStr, field_validator
 
+from ivt_stream.config.hosts import is_loopback
 from ivt_stream.config.section import NO_FLAG, Section
 
 MIN_TOKEN_CHARACTERS = 12
-
-
-def is_loopback(host: str) -> bool:
-    """By its spelling alone: any other name may lead off this machine."""
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 class MonitorSettings(Section):

@@ -8,7 +8,8 @@ from ipaddress import ip_address
 from aiohttp import hdrs, web
 from yarl import URL
 
-from ivt_stream.config.monitor import MIN_TOKEN_CHARACTERS, MonitorSettings, is_loopback
+from ivt_stream.config.hosts import is_loopback, reached_at
+from ivt_stream.config.monitor import MIN_TOKEN_CHARACTERS, MonitorSettings
 from ivt_stream.errors import UserError
 
 
@@ -26,10 +27,9 @@ class Access:
             )
 
     def url(self) -> URL:
-        host = self._settings.monitor_host
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        url = URL.build(scheme="http", host=host, port=self._settings.monitor_port, path="/")
-        return url.with_query(token=self._token) if self._token else url
+        """Without the token, as it ends up in logs. The page asks for it."""
+        host = reached_at(self._settings.monitor_host)
+        return URL.build(scheme="http", host=host, port=self._settings.monitor_port, path="/")
 
     def check_site(self, request: web.Request) -> None:
         """A foreign Host is another site's name pointed here; a foreign Origin is its script."""

@@ -50,10 +50,10 @@ class _Mark(Struct, frozen=True):
 
 
 async def serve(settings: Settings, ready: Callable[[str], None]) -> None:
-    """Run until cancelled. `ready` gets the page's address, with the token if there is one."""
+    """Run until cancelled. `ready` gets the page's address."""
     access, relay = Access(settings), Relay()
     also = (*RETAINED, *FLEETING)
-    async with Client.from_settings(settings, stream=ALL_STREAMS, also=also) as client:
+    async with Client(settings, ALL_STREAMS, also=also) as client:
         site = _Site(access, relay, client)
         runner = web.AppRunner(site.application(), access_log=None, shutdown_timeout=0.5)
         await runner.setup()

@@ -1,24 +1,15 @@
 """Where the broker is, and how to log in."""
 
-import ipaddress
 import ssl
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from ivt_stream.config.broker import BrokerSettings
+from ivt_stream.config.hosts import reached_at
 from ivt_stream.errors import UserError
 
 _PORTS = {"mqtt": 1883, "tcp": 1883, "mqtts": 8883, "ssl": 8883}
-_EVERYWHERE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
-
-
-def is_loopback(host: str) -> bool:
-    """By its spelling alone: any other name may lead off this machine."""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 @dataclass(frozen=True)
@@ -39,7 +30,7 @@ def address_of(settings: BrokerSettings) -> Address:
     if login[1] is not None and not login[0]:
         raise UserError("a broker password needs a name; give --broker-username")
     if settings.broker is None:
-        host = _EVERYWHERE.get(settings.broker_host, settings.broker_host)
+        host = reached_at(settings.broker_host)
         port, secure = settings.broker_port, False
     else:
         host, port, secure = _split(settings.broker.strip())

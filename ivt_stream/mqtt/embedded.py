@@ -23,8 +23,8 @@ from amqtt.mqtt.publish import PublishPacket
 from amqtt.session import Session
 from amqtt.utils import gen_client_id
 
+from ivt_stream.config.hosts import is_loopback
 from ivt_stream.errors import UserError
-from ivt_stream.mqtt.address import is_loopback
 
 log = logging.getLogger(__name__)
 
