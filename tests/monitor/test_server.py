@@ -75,8 +75,7 @@ async def test_a_token_guards_everything_that_holds_data(mosquitto):
         assert await statuses(http, params={"token": TOKEN[:-1]}) == (401, 401, 401)
         assert await statuses(http, params={"token": TOKEN}) == (200, 101, 200)
         assert (await http.get("/health")).status == 200
-        assert url.endswith("#stream=booth-%C3%A4")
-        assert (await http.get("/" + url.split("/", 3)[3])).status == 200
+        assert url.endswith("#stream=booth-%C3%A4") and TOKEN not in url
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "192.0.2.1", "lab-pc.example"])
