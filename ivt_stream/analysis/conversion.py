@@ -9,13 +9,12 @@ import polars as pl
 
 from ivt_stream.errors import UserError
 from ivt_stream.formats.annotations import is_calibration, lacks_stimulus
+from ivt_stream.formats.cells import tidy
+from ivt_stream.formats.columns import ANNOTATIONS
 from ivt_stream.formats.output import series_as_text
 from ivt_stream.formats.reader import Block, Progress, Recording, Table
 from ivt_stream.formats.slim import SlimWriter
 from ivt_stream.samples import Item, Mark, Samples
-
-#: The filter's name goes with its labels, as it decides whether they are a truth.
-_TEXTS = ("gt_event_type", "filter_name", "stimulus")
 
 
 @dataclass
@@ -57,13 +56,13 @@ def convert(
 
 
 def _pieces(recording: Recording, blocks: Iterable[Block]) -> Iterator[_Piece]:
-    keys = [key for key in _TEXTS if key in recording.table.columns]
+    keys = [key for key in ANNOTATIONS if key in recording.table.columns]
     name = series_as_text(pl.Series("recording", [recording.name]))
     beside_notes = pl.DataFrame([name, *(name.clear(1).alias(key) for key in keys)])
     yield recording.setup, beside_notes
     for block in blocks:
         names = name.new_from_index(0, len(block.samples))
-        texts = pl.DataFrame([names, *(series_as_text(block.rows[key]) for key in keys)])
+        texts = pl.DataFrame([names, *(series_as_text(tidy(block.rows[key])) for key in keys)])
         for item in block.items():
             if isinstance(item, np.ndarray):
                 yield item, texts[: len(item)]

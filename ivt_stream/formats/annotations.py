@@ -5,7 +5,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ivt_stream.errors import UserError
-from ivt_stream.formats.cells import says, translate
+from ivt_stream.formats.cells import says, tidy, translate
 from ivt_stream.formats.columns import plain
 from ivt_stream.samples import Label
 
@@ -28,7 +28,7 @@ def true_labels(rows: pl.DataFrame) -> NDArray[np.int8]:
             "its labels come from Pro Lab's Raw filter, which calls every valid sample a "
             "fixation, so they are no truth; export it with an I-VT filter"
         )
-    cells = rows["gt_event_type"]
+    cells = tidy(rows["gt_event_type"])
     codes = translate(cells, lambda text: _CODES.get(plain(text), -1), pl.Int8)
     found: NDArray[np.int8] = codes.fill_null(UNLABELLED).to_numpy()
     if (found < 0).any():
@@ -42,7 +42,9 @@ def true_labels(rows: pl.DataFrame) -> NDArray[np.int8]:
 
 def filter_names(rows: pl.DataFrame) -> list[str]:
     """The Pro Lab filters that labelled these rows, where the file names them."""
-    return rows["filter_name"].unique().drop_nulls().to_list() if "filter_name" in rows else []
+    return (
+        tidy(rows["filter_name"].unique()).drop_nulls().to_list() if "filter_name" in rows else []
+    )
 
 
 def is_calibration(rows: pl.DataFrame) -> NDArray[np.bool_]:
@@ -54,5 +56,7 @@ def is_calibration(rows: pl.DataFrame) -> NDArray[np.bool_]:
 def lacks_stimulus(rows: pl.DataFrame) -> NDArray[np.bool_]:
     """A file without the column says nothing about stimuli, so none of its rows lacks one."""
     return (
-        rows["stimulus"].is_null().to_numpy() if "stimulus" in rows else np.zeros(len(rows), bool)
+        tidy(rows["stimulus"]).is_null().to_numpy()
+        if "stimulus" in rows
+        else np.zeros(len(rows), bool)
     )

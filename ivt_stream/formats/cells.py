@@ -6,7 +6,7 @@ from typing import NoReturn, TypeVar
 import polars as pl
 
 from ivt_stream.errors import UserError
-from ivt_stream.formats.columns import TEXTS, TUPLES, Columns, plain
+from ivt_stream.formats.columns import ANNOTATIONS, TEXTS, TUPLES, Columns, plain
 from ivt_stream.formats.text import Chunk
 
 #: Validity flags that are words. Digits stay as they are: what they mean depends on the format.
@@ -20,10 +20,13 @@ T = TypeVar("T")
 
 def parse(chunk: Chunk, columns: Columns) -> pl.DataFrame:
     """A column for each key, with `line` and with `row`, the place in the chunk. Empty is null."""
-    words = {key for key in columns.places if key in TEXTS or key in TUPLES or "validity" in key}
+    start = chunk.data[: 2**16]
+    flags = {key for key in columns.places if "validity" in key}
+    words = {key for key in columns.places if key in TEXTS or key in TUPLES}
+    if any(word in start.lower() for word in (b"valid", b"true", b"false")):
+        words |= flags
     text_places = {columns.places[key] for key in words}
     types = {i: pl.String if i in text_places else pl.Float64 for i in columns.places.values()}
-    start = chunk.data[: 2**16]
     try:
         cells = chunk.read(
             types,
@@ -37,10 +40,10 @@ def parse(chunk: Chunk, columns: Columns) -> pl.DataFrame:
     for key, place in columns.places.items():
         column = _Column(cells[str(place)], chunk.header[place], chunk)
         if key in TEXTS:
-            found[key] = column.texts()
+            found[key] = cells[str(place)] if key in ANNOTATIONS else tidy(cells[str(place)])
         elif key in TUPLES:
             found.update(zip(TUPLES[key], column.tuples(len(TUPLES[key])), strict=True))
-        elif key in words:
+        elif key in flags:
             found[key] = column.flags()
         else:
             found[key] = column.pixels() if key.endswith("_px") else column.numbers()
@@ -55,6 +58,15 @@ def translate(cells: pl.Series, meaning: Callable[[str], T], dtype: type[pl.Data
         if table
         else cells.cast(dtype)
     )
+
+
+def tidy(cells: pl.Series) -> pl.Series:
+    """Texts without the spaces around them, and null where that leaves nothing."""
+    if cells.null_count() == len(cells):
+        return cells
+    if all(text == text.strip() and text not in ("", "NA") for text in cells.unique().drop_nulls()):
+        return cells
+    return cells.str.strip_chars().replace(["", "NA"], None)
 
 
 def says(cells: pl.Series, word: str) -> pl.Series:
@@ -72,14 +84,6 @@ class _Column:
         if cell.strip() == self._header:
             problem = "is the header again; give each table as its own file"
         raise UserError(f"line {self._chunk.lines[row]}: {cell!r} under {self._header!r} {problem}")
-
-    def texts(self) -> pl.Series:
-        if self._cells.null_count() == len(self._cells):
-            return self._cells
-        distinct = self._cells.unique().drop_nulls()
-        if all(text == text.strip() and text not in ("", "NA") for text in distinct):
-            return self._cells
-        return self._cells.str.strip_chars().replace(["", "NA"], None)
 
     def numbers(self, cells: pl.Series | None = None, what: str = "a number") -> pl.Series:
         cells = self._cells if cells is None else cells

@@ -64,6 +64,9 @@ _HEADERS = {
 
 TEXTS = frozenset(list(_HEADERS)[list(_HEADERS).index("gt_event_type") :])
 
+#: Texts that only some commands look at, and that stay as they are written until then.
+ANNOTATIONS = ("gt_event_type", "filter_name", "stimulus")
+
 #: Cells such as "(0.4, 0.5)", and the keys of their parts.
 TUPLES = {
     f"{what}_{side}_{unit}": [f"{what}_{side}_{axis}_{unit}" for axis in axes]

@@ -21,13 +21,12 @@ from ivt_stream.formats.text import Chunk
 #: A column's header, and how many columns before it have the same one.
 ColumnId = tuple[str, int]
 
-_DECIMAL_COMMA = r"^[-+]?\d+,\d+(?:[eE][-+]?\d+)?$"
-_FORMULA = r"(?:^|\t)(?:[=+@]|-(?:[\d.,]*[^\d.,\t]|[.,]*(?:\t|$)))"
+_DECIMAL_COMMA = r"^[-+]?[0-9]+,[0-9]+(?:[eE][-+]?[0-9]+)?$"
 
-#: For each byte, whether it is one of these.
-_DIGIT, _SIGN, _POWER, _BORDER = (
-    np.isin(np.arange(256), list(kind)) for kind in (b"0123456789", b"+-", b"eE", b"\t\n")
-)
+# These find what may need care, in a cell or in whole lines, in one pass and without looking back.
+_NO_NUMBERS_END = r"(?:[^0-9.,\t\neE]|[eE](?:[^-+]|$|[-+][0-9]*[^0-9\t\n]))"
+_FORMULA = rf"(?:^|[\t\n])(?:[=+@]|-(?:[0-9.,]*{_NO_NUMBERS_END}|[.,]*(?:[\t\n]|$)))"
+_COMMA_IN_TEXT = rf"(?:[^0-9\t\n-]|[^\t\n]-)[0-9]+,[0-9]|[0-9],[0-9]+(?:[.,]|{_NO_NUMBERS_END})"
 
 
 def column_ids(header: Iterable[str]) -> list[ColumnId]:
@@ -93,14 +92,11 @@ class SampleWriter:
             return None
         if chunk.separator != "\t":
             data = data.replace(chunk.separator.encode(), b"\t")
-        data = b"row\n" + data
-        rows = pl.read_csv(
-            _with_points(data) if commas else data,
-            separator="\0",
-            quote_char=None,
-            schema={"row": pl.String},
-        )["row"]
-        return None if rows.str.contains(_FORMULA).any() else rows
+        risks = f"{_FORMULA}|{_COMMA_IN_TEXT}" if commas else _FORMULA
+        if pl.Series([data]).cast(pl.String).str.contains(risks).item():
+            return None
+        lines = b"row\n" + (_with_points(data) if commas else data)
+        return pl.read_csv(lines, separator="\0", quote_char=None, schema={"row": pl.String})["row"]
 
     def _cell_by_cell(self, chunk: Chunk, commas: bool) -> pl.Series:
         table = chunk.read(dict.fromkeys(range(len(chunk.header)), pl.String))
@@ -119,20 +115,14 @@ class SampleWriter:
         return table.select(row=pl.concat_str(layout, separator="\t"))["row"]
 
 
-def _with_points(data: bytes) -> bytes:
-    """Tab-separated lines, with a point for the comma in each cell that is a number."""
-    codes = np.frombuffer(data, np.uint8).copy()
-    commas = np.flatnonzero(codes == ord(","))
-    numbers = _DIGIT[codes[commas - 1]] & _DIGIT[codes[commas + 1]]
-    # Without its digits a number is little more than its comma, so its borders are close by.
-    bare = np.frombuffer(data.translate(None, b"0123456789"), np.uint8)
-    at = np.flatnonzero(bare == ord(","))
-    before, after = at - 1, at + 1
-    before -= _SIGN[bare[before]]
-    powers = np.flatnonzero(_POWER[bare[after]])
-    after[powers] += 1 + _SIGN[bare[after[powers] + 1]]
-    codes[commas[numbers & _BORDER[bare[before]] & _BORDER[bare[after]]]] = ord(".")
-    return codes.tobytes()
+def _with_points(data: bytes) -> bytearray:
+    """With a point for each comma between two digits."""
+    text = bytearray(data)
+    codes = np.frombuffer(text, np.uint8)
+    digits = codes - ord("0") <= 9
+    commas = (codes[1:-1] == ord(",")) & digits[:-2] & digits[2:]
+    codes[1:-1] += commas.view(np.uint8) * np.uint8(ord(".") - ord(","))
+    return text
 
 
 def _has_text_like_a_number(block: Block) -> bool:

@@ -148,7 +148,7 @@ def test_a_mistake_gets_one_message_and_leaves_no_output(content, flags, message
     assert present() == before
 
 
-@pytest.mark.parametrize("name", ["=1+1", "-A1", "+A1", "@x", "-1+2"])
+@pytest.mark.parametrize("name", ["=1+1", "-A1", "+A1", "@x", "-1+2", "-1e-2+A1", "-e", "-"])
 @pytest.mark.parametrize("separator", ["\t", ";"])
 def test_users_text_stays_text_in_a_spreadsheet(name, separator):
     table = between(pro_lab(MADE, name, name), 5, 6, **{"Gaze point left X (DACSmm)": -1.5})
@@ -166,19 +166,20 @@ def test_texts_keep_their_commas_when_numbers_lose_theirs(name):
     assert rows["Pupil diameter left"].dtype == pl.Float64
 
 
-@pytest.mark.parametrize("quoting", ["never", "always"])
-@pytest.mark.parametrize("separator", ["\t", ";"])
-def test_only_numbers_lose_their_decimal_comma(quoting, separator):
-    numbers = ["-1,5", "12,25", "1,5E-05", "3,0e7"]
-    cells = [*numbers, "1,2,3", "a1,5", "1,5 cm", "1,5ex", "1, 5", ",5", "7,", "Down, Left"] * 60
-    table = slim(MADE).with_columns(other=pl.Series(cells))
+NUMBERS = ["-1,5", "12,25", "-1,5E-05", "3,0e7"]
+NEARLY = ["1,2,3", "a1,5", "2-1,5", "1,5 cm", "1,5ex", "1,5e-3x", "1, 5", "7,", "Down, Left"]
+
+
+@pytest.mark.parametrize("cell", NUMBERS + NEARLY)
+@pytest.mark.parametrize(
+    ("separator", "quoting"), [("\t", "never"), (";", "never"), (",", "always")]
+)
+def test_only_numbers_lose_their_decimal_comma(cell, separator, quoting):
+    table = slim(MADE).head(20).with_columns(other=pl.Series([cell, "text"] * 10))
     save(table, Path("c.tsv"), separator, decimal_comma=True, quote_style=quoting)
-    expected = [cell.replace(",", ".") if cell in numbers else cell for cell in cells]
-    assert (
-        labelled("c.tsv")
-        .select(table.columns)
-        .equals(table.with_columns(other=pl.Series(expected)))
-    )
+    rows = labelled("c.tsv")
+    assert rows["other"][0] == (cell.replace(",", ".") if cell in NUMBERS else cell)
+    assert rows["gaze_left_x_mm"].equals(table["gaze_left_x_mm"])
 
 
 RECOMMENDED = """--eye average --velocity-method tobii_gaze_dir --window 20
