@@ -24,7 +24,7 @@ from ivt_stream.samples import (
     Setup,
 )
 
-_pack_into = struct.Struct(SAMPLE_FORMAT).pack_into
+_pack, _SAMPLE_BYTES = struct.Struct(SAMPLE_FORMAT).pack, SAMPLE.itemsize
 _UNKNOWN = [(nan,) * (len(LOST_EYE) - given) for given in range(len(LOST_EYE) + 1)]
 _LEFT_OUT = np.array((0, NO_TIME, nan, nan, nan, Label.Unclassified, 0), TRACE)
 
@@ -69,7 +69,13 @@ class Engine:
     ) -> Events:
         """One sample. An eye is an `Eye`, or a plain tuple of at least its first five fields."""
         left_rest, right_rest = _UNKNOWN[len(left)], _UNKNOWN[len(right)]
-        _pack_into(self._inbox_bytes, 0, time_us, device_us, *left, *left_rest, *right, *right_rest)
+        return self.push_packed(_pack(time_us, device_us, *left, *left_rest, *right, *right_rest))
+
+    def push_packed(self, samples: bytes) -> Events:
+        """The bytes of any number of samples. A single one does not pay for NumPy."""
+        if len(samples) != _SAMPLE_BYTES:
+            return self.push_block(np.frombuffer(bytearray(samples), SAMPLE))
+        self._inbox_bytes[:] = samples
         count = self._run(self._state, self._inbox, PUSH, 0.0)
         if count or self._trace_count[0] >= TRACE_LIMIT:
             return Events(self._collect(count), self.setup.screen)

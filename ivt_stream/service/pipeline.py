@@ -49,12 +49,15 @@ class Pipeline:
         self._fixation_slot, self._fixation_s = 0, 0.0
 
     def feed(self, item: Item) -> None:
-        if not isinstance(item, np.ndarray):
+        if isinstance(item, np.ndarray):
+            self.feed_packed(item.tobytes())
+        else:
             self._feed_note(item)
-            return
-        if events := self.engine.feed(item):
-            self._publish(events)
-        self._raw += item.tobytes()
+
+    def feed_packed(self, samples: bytes) -> None:
+        if events := self.engine.push_packed(samples):
+            self._publish(self.engine.with_areas(events))
+        self._raw += samples
         self.fed_s = perf_counter()
         if self._trace_timer is None:
             interval_s = self._settings.gaze_interval_ms / 1000 or _TRACE_S

@@ -10,6 +10,9 @@ class Sink(Protocol):
     def feed(self, item: Item) -> None:
         """Only from the event loop's thread."""
 
+    def feed_packed(self, samples: bytes) -> None:
+        """The same for the bytes of samples, which is quicker for one at a time."""
+
     def add_openness(self, device_us: int, left_mm: float, right_mm: float) -> None:
         """For the sample with that device time, shortly before or after it was fed."""
 

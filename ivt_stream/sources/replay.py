@@ -3,12 +3,11 @@
 import asyncio
 import threading
 import time
+from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import chain, islice
 from math import inf
 from typing import Literal
-
-import numpy as np
 
 from ivt_stream.config.service import ReplaySettings
 from ivt_stream.loop import in_thread
@@ -78,7 +77,7 @@ class Replay:
             return
         await sink.room(hurried=self.speed is None)
         if self.speed is None:
-            self._feed(sink, cue, 0, len(cue.samples))
+            self._feed(sink, cue.samples.tobytes(), cue.due_us.item(-1), cue.offsets_us.item(-1))
         else:
             await in_thread(self._pace, asyncio.get_running_loop(), sink, cue, self.speed)
         # A thread that was done at once gave the loop no turn to take its samples.
@@ -88,18 +87,22 @@ class Replay:
         self, loop: asyncio.AbstractEventLoop, sink: Sink, piece: Piece, speed: float
     ) -> None:
         """On a thread, whose sleep is finer than asyncio's timers. Deadlines are absolute."""
-        deadlines_s = self._start_s + piece.due_us / (speed * 1e6)
+        deadlines_s = (self._start_s + piece.due_us / (speed * 1e6)).tolist()
+        due_us, offsets_us = piece.due_us.tolist(), piece.offsets_us.tolist()
+        packed, size = piece.samples.tobytes(), piece.samples.itemsize
+        silence_s = max(1, 1 / speed) * STALL_US / 1e6
         start, before_s = 0, self._start_s + self._due_us / (speed * 1e6)
         while start < len(deadlines_s):
-            deadline_s = float(deadlines_s[start])
-            silence_s = max(1, 1 / speed) * STALL_US / 1e6
-            if deadline_s - before_s > silence_s * 1.05 and self._sleep(before_s + silence_s):
+            if deadlines_s[start] - before_s > silence_s * 1.05 and self._sleep(
+                before_s + silence_s
+            ):
                 loop.call_soon_threadsafe(self._stall, sink)
-            if not self._sleep(deadline_s):
+            if not self._sleep(deadlines_s[start]):
                 return
-            end = max(start + 1, int(np.searchsorted(deadlines_s, time.perf_counter(), "right")))
-            loop.call_soon_threadsafe(self._feed, sink, piece, start, end)
-            start, before_s = end, float(deadlines_s[end - 1])
+            end = bisect_right(deadlines_s, time.perf_counter(), start + 1)
+            samples, last = packed[start * size : end * size], end - 1
+            loop.call_soon_threadsafe(self._feed, sink, samples, due_us[last], offsets_us[last])
+            start, before_s = end, deadlines_s[last]
 
     def _sleep(self, until_s: float) -> bool:
         while not self._stopped.is_set() and (left_s := until_s - time.perf_counter()) > 0:
@@ -110,10 +113,7 @@ class Replay:
         if not self._stopped.is_set():
             sink.feed(Break())
 
-    def _feed(self, sink: Sink, piece: Piece, start: int, end: int) -> None:
+    def _feed(self, sink: Sink, samples: bytes, due_us: int, offset_us: int) -> None:
         if not self._stopped.is_set():
-            self._due_us = piece.due_us.item(end - 1)
-            self._offset_us = piece.samples["time_us"].item(end - 1) - piece.captured_us.item(
-                end - 1
-            )
-            sink.feed(piece.samples[start:end])
+            self._due_us, self._offset_us = due_us, offset_us
+            sink.feed_packed(samples)

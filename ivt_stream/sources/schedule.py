@@ -22,6 +22,11 @@ class Piece:
     captured_us: NDArray[np.int64]
     due_us: NDArray[np.int64]
 
+    @property
+    def offsets_us(self) -> NDArray[np.int64]:
+        """The stream's clock less the replay's own."""
+        return np.asarray(self.samples["time_us"] - self.captured_us)
+
     def __getitem__(self, part: slice | NDArray[np.bool_]) -> "Piece":
         return Piece(self.samples[part], self.captured_us[part], self.due_us[part])
 

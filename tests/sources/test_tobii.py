@@ -64,6 +64,9 @@ class Bench:
         self.items.append(item)
         self.threads.add(threading.current_thread())
 
+    def feed_packed(self, samples):
+        self.feed(np.frombuffer(samples, SAMPLES.dtype))
+
     def add_openness(self, *values):
         self.openness.append(values)
 

@@ -7,15 +7,14 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import suppress
+from math import inf
 from typing import Any, Literal, TypeVar
-
-import numpy as np
 
 from ivt_stream.config import Settings
 from ivt_stream.errors import UserError
 from ivt_stream.loop import cancel, in_thread
 from ivt_stream.messages.state import Alarm, SourceInfo
-from ivt_stream.samples import SAMPLE, STALL_US, Break, Mark, Setup
+from ivt_stream.samples import STALL_US, Break, Mark, Setup
 from ivt_stream.sources.base import Sink
 from ivt_stream.sources.tobii.connection import connect, display_area
 from ivt_stream.sources.tobii.conversion import packed
@@ -99,7 +98,7 @@ class Tracker:
                     await self._reconnect()
                 await self._subscribe()
             except UserError as error:
-                self._raise_alarm("tracker", f"The tracker is not connected: {error}", np.inf)
+                self._raise_alarm("tracker", f"The tracker is not connected: {error}", inf)
                 await asyncio.sleep(RECONNECT_S / 2)
             else:
                 self._alarms.pop("tracker", None)
@@ -154,25 +153,25 @@ class Tracker:
 
     def _drain(self) -> None:
         self._woken = False
-        waiting, block = self._waiting, bytearray()
+        waiting, block = self._waiting, []
         for _ in range(len(waiting)):
             reading = waiting.popleft()
             if isinstance(reading, dict):
                 try:
-                    block += packed(reading, self._connection.area)
+                    block.append(packed(reading, self._connection.area))
                 except (KeyError, TypeError, struct.error) as error:
                     self._notice(Notice("stream_error", f"a sample is malformed: {error!r}"))
             elif isinstance(reading, Openness):
                 self._sink.add_openness(*reading)
             else:
                 self._feed(block)
-                block = bytearray()
+                block = []
                 self._notice(reading)
         self._feed(block)
 
-    def _feed(self, block: bytearray) -> None:
+    def _feed(self, block: list[bytes]) -> None:
         if block:
-            self._sink.feed(np.frombuffer(block, SAMPLE))
+            self._sink.feed_packed(b"".join(block))
             self._heard_s, self._silent = time.perf_counter(), False
 
     def _notice(self, notice: Notice) -> None:
@@ -203,7 +202,7 @@ class Tracker:
         elif kind in ("device_faults", "device_warnings") and value not in ("", "ok"):
             self._raise_alarm(kind, f"The tracker reports {value}", 60)
         elif kind == "calibration_mode_entered":
-            self._raise_alarm("calibrating", "The tracker is being calibrated", np.inf)
+            self._raise_alarm("calibrating", "The tracker is being calibrated", inf)
         elif kind == "calibration_mode_left":
             self._alarms.pop("calibrating", None)
 
