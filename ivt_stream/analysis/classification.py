@@ -1,7 +1,8 @@
 """Run the engine over a recording, and write what it finds."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import BinaryIO, TypeVar
 
 import numpy as np
@@ -72,14 +73,8 @@ def start(
         return kind(setup, settings)
 
 
-def steps(recording: Recording, progress: Progress) -> Iterator[Block | None]:
-    """The blocks, and then None for the end."""
-    yield from recording.blocks(progress)
-    yield None
-
-
 def advance(finder: engine.AreaEngine, block: Block | None) -> list[engine.Events]:
-    """What the engine decides in one of the `steps`."""
+    """What the engine decides in a block, or with None at the end."""
     if block is None:
         return [finder.flush()]
     return [finder.feed(item) for item in block.items() if not isinstance(item, Mark)]
@@ -104,7 +99,8 @@ def _classify(
     origin = as_cells([file, recording.name]) if "output" in sinks.pooled else []
     summary = Summary(recording.name, recording.setup.rate_hz)
 
-    for block in steps(recording, progress):
+    blocks = recording.blocks(progress)
+    for block in chain(rows.passing(blocks) if rows else blocks, [None]):
         with naming(recording.place):
             results = advance(finder, block)
         for decided in results:
@@ -118,8 +114,6 @@ def _classify(
             summary.samples += len(block.samples)
             summary.left_out += len(block.samples)
         if rows and labeller:
-            if block:
-                rows.add(block)
             rows.write(_results(labeller.take(), settings, origin))
     if table:
         table.finish()

@@ -2,12 +2,13 @@
 
 import logging
 from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ivt_stream.analysis.classification import advance, start, steps
+from ivt_stream.analysis.classification import advance, start
 from ivt_stream.engine import Labeller
 from ivt_stream.errors import UserError
 from ivt_stream.formats.annotations import UNLABELLED, true_labels
@@ -88,7 +89,7 @@ def overview(recording: Recording, start_s: float, end_s: float, progress: Progr
     )
     waiting, shown = np.empty(0, np.int8), set[int]()
     last_us, elapsed_us = None, 0
-    for block in steps(recording, progress):
+    for block in chain(recording.blocks(progress), [None]):
         if block:
             waiting = np.r_[waiting, _truth(view, block.rows, recording.place)]
         with naming(recording.place):

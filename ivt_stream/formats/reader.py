@@ -121,8 +121,8 @@ class Table:
     def _parts(self) -> Iterator[Part]:
         splitter = Splitter(runs.name_of(self.path))
         notes_last = self.columns.places.get("notes") == len(self.header) - 1
-        chunks = _one_ahead(self._text.chunks(notes.ENDING if notes_last else ""))
-        parsed = _one_ahead((chunk, read_rows(chunk, self.columns)) for chunk in chunks)
+        chunks = one_ahead(self._text.chunks(notes.ENDING if notes_last else ""))
+        parsed = one_ahead((chunk, read_rows(chunk, self.columns)) for chunk in chunks)
         # A bad line belongs to the file, whichever recording was looking ahead.
         with naming(self.path):
             for chunk, rows in parsed:
@@ -298,7 +298,7 @@ def _marks(rows: pl.DataFrame, clock: Clock) -> list[tuple[int, notes.Note]]:
     ]
 
 
-def _one_ahead(items: Iterator[T]) -> Iterator[T]:
+def one_ahead(items: Iterator[T]) -> Iterator[T]:
     """Make the next item on another thread while the caller works on this one."""
     with ThreadPoolExecutor(1, "ivt-read") as pool:
         coming = pool.submit(next, items, None)

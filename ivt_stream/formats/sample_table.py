@@ -6,7 +6,7 @@ quicker than taking it apart.
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
 from typing import BinaryIO
 
@@ -15,7 +15,7 @@ import polars as pl
 
 from ivt_stream.formats.columns import TEXTS, Columns
 from ivt_stream.formats.output import as_text, write_rows
-from ivt_stream.formats.reader import Block, Table
+from ivt_stream.formats.reader import Block, Table, one_ahead
 from ivt_stream.formats.text import Chunk
 
 #: A column's header, and how many columns before it have the same one.
@@ -62,8 +62,13 @@ class SampleWriter:
         self._latest: tuple[Chunk, pl.Series] | None = None
         self._waiting = pl.Series("row", [], pl.String)
 
-    def add(self, block: Block) -> None:
-        """Keep the block's rows until their results come."""
+    def passing(self, blocks: Iterable[Block]) -> Iterator[Block]:
+        """The same blocks. Each one's rows are kept until their results come."""
+        for block, rows in one_ahead((block, self._rows_of(block)) for block in blocks):
+            self._waiting = pl.concat([self._waiting, rows])
+            yield block
+
+    def _rows_of(self, block: Block) -> pl.Series:
         if self._decimal_comma is None:
             self._decimal_comma = _has_decimal_comma(block, self._columns)
         chunk = block.chunk
@@ -75,7 +80,7 @@ class SampleWriter:
                 whole = self._whole(chunk, commas)
                 self._latest = chunk, self._cell_by_cell(chunk, commas) if whole is None else whole
             rows = self._latest[1]
-        self._waiting = pl.concat([self._waiting, rows.gather(block.rows["row"])])
+        return rows.gather(block.rows["row"])
 
     def write(self, results: pl.DataFrame) -> None:
         """The filter's columns for the oldest rows that wait. Their text is ready for a cell."""
