@@ -41,7 +41,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, settings: Settings) -> int:
-    inputs.spare_the_collector()
     from ivt_stream.cli.destinations import Destinations
 
     batch_tool.check(args)

@@ -37,7 +37,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, settings: Settings) -> int:
-    inputs.spare_the_collector()
     from ivt_stream.analysis.conversion import convert
     from ivt_stream.cli.destinations import Destinations
     from ivt_stream.formats.reader import open_table

@@ -50,7 +50,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, settings: Settings) -> int:
-    inputs.spare_the_collector()
     from ivt_stream.analysis import report_text, reports
 
     if args.name is not None and not args.save:

@@ -1,8 +1,6 @@
 """What the commands on files share: their inputs, each one's settings, and the progress bar."""
 
 import argparse
-import atexit
-import gc
 import glob
 import logging
 import sys
@@ -34,13 +32,6 @@ def add_inputs(parser: argparse.ArgumentParser, several: bool) -> None:
 
 def add_force(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--force", action="store_true", help="replace outputs that exist")
-
-
-def spare_the_collector() -> None:
-    """Looking for garbage among Numba's objects, as they load and again at exit, would take a
-    third of the time that a short file needs."""
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
 
 
 def input_paths(args: argparse.Namespace) -> list[Path]:

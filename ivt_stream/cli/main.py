@@ -6,6 +6,8 @@ NumPy and Polars only inside `run`, so that help is quick.
 """
 
 import argparse
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -42,6 +44,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         commands.add_parser(name, help=summary, add_help=False)
     parser.parse_args(words[:1] or ["--help"])
 
+    # Looking for garbage among the libraries' objects, as they load and again at exit, would take
+    # a third of the time that a short command needs.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("ivt_stream").setLevel(logging.INFO)
     try:

@@ -42,7 +42,6 @@ def seconds(text: str) -> float:
 
 
 def run(args: argparse.Namespace, settings: Settings) -> int:
-    inputs.spare_the_collector()
     if find_spec("matplotlib") is None:
         raise UserError('plot needs Matplotlib; install it with pip install "ivt-stream[plot]"')
     path = inputs.one_input(args)

@@ -18,11 +18,16 @@ from ivt_stream.errors import UserError
 
 log = logging.getLogger(__name__)
 
-# The child looks for modules where the parent does, and not in the current folder.
-_START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import _main; _main()"
-
-# Ctrl-C is for the service alone, which needs its broker until the last event is out.
+# A child has a process group of its own: Ctrl-C is for the service alone, which needs its broker
+# until the last event is out. A session of its own would make Linux favour it over subscribers.
+# It looks for modules where the parent does, and not in the current folder.
 _OWN_GROUP = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
+_START = f"""import os, sys
+if os.name == "posix":
+    os.setpgrp()
+sys.path[:] = sys.argv[1:]
+from {__name__} import _main
+_main()"""
 
 #: The most time that a child has to hand over what it still holds.
 _LAST_WORDS_S = 30
@@ -70,7 +75,6 @@ class Child:
             command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            start_new_session=True,
             creationflags=_OWN_GROUP,
         )
         assert self._process.stdin

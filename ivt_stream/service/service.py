@@ -76,9 +76,10 @@ class Service:
             link.close()
             raise
         log.info("Publishing ivt/%s/# on %s", settings.stream, publisher.address)
-        # A sample must not wait 5 ms for another thread, nor for a collection of all start-up.
+        # A sample must not wait 5 ms for another thread, nor for one long garbage collection.
         sys.setswitchinterval(0.0003)
         gc.freeze()
+        gc.set_threshold(2000)
         # A bug in a callback would otherwise be logged, and the run go on with samples missing.
         asyncio.get_running_loop().set_exception_handler(self._on_loop_error)
         self._began_s = time.monotonic()

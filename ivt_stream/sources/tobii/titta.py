@@ -2,23 +2,37 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from math import nan
+from itertools import pairwise
+from math import inf, nan
 from typing import Any
 
 import TittaPy_v2 as titta
 
 from ivt_stream.sources.tobii.device import Corners, Found, Notice, Openness, Reading
 
-#: How often it is asked for gaze, and for everything else.
-_GAZE_POLL_S, _REST_POLL_S = 0.0005, 0.01
+#: How often it is asked for a sample that is due, and for everything else.
+_GAZE_POLL_S, _REST_POLL_S = 0.0003, 0.01
 
 _CARRIED = {
     "gaze_output_frequency_changed": "output_frequency",
     "display_area_changed": "display_area",
     "device_faults": "errors_or_warnings",
     "device_warnings": "errors_or_warnings",
+}
+
+# The SDK's keys, and TittaPy's for the same.
+_PARTS = [f"{side}_gaze_{part}" for side in ("left", "right") for part in ("point", "origin")]
+_POINTS = {
+    f"{part}_in_user_coordinate_system": [f"{part}_in_user_coordinates_{axis}" for axis in "xyz"]
+    for part in _PARTS
+}
+_NUMBERS = {
+    **{key: key for key in ("system_time_stamp", "device_time_stamp")},
+    **{key: key for key in ("left_pupil_diameter", "right_pupil_diameter")},
+    **{f"{part}_validity": f"{part}_valid" for part in (*_PARTS, "left_pupil", "right_pupil")},
 }
 
 
@@ -78,19 +92,20 @@ class TittaDevice:
                 self._tracker.stop(self._streams.pop(), True)
 
     def _poll(self, put: Callable[[Reading], None]) -> None:
-        rest_due_s = seen_s = 0.0
+        pace, rest_due_s = _Pace(), 0.0
         try:
             while not self._stopped.is_set():
                 now_s = time.perf_counter()
-                if len((columns := self._tracker.consume_N("gaze"))["system_time_stamp"]):
-                    seen_s = now_s
+                columns = self._tracker.consume_N("gaze")
+                if len(times_us := columns["system_time_stamp"]):
                     for reading in _samples(columns):
                         put(reading)
+                    pace.note(times_us.tolist(), now_s)
                 if now_s >= rest_due_s:
                     rest_due_s = now_s + _REST_POLL_S
                     for notice in self._notices():
                         put(notice)
-                time.sleep(_GAZE_POLL_S if now_s - seen_s < 1 else _REST_POLL_S)
+                time.sleep(pace.pause_s(time.perf_counter()))
         except Exception as error:  # The watchdog then connects anew.
             put(Notice("stream_error", repr(error)))
 
@@ -110,22 +125,38 @@ class TittaDevice:
                     yield Notice("ttl", (int(ttl["system_time_stamp"][at]), int(ttl["value"][at])))
 
 
+class _Pace:
+    """Spares the polls that must come back empty: no sample arrives before it is captured."""
+
+    def __init__(self) -> None:
+        self._times_s: deque[float] = deque(maxlen=3)
+        self._delay_s, self._due_s = inf, -inf
+
+    def note(self, times_us: list[int], now_s: float) -> None:
+        self._times_s.extend(time_us / 1e6 for time_us in times_us[-3:])
+        newest_s = self._times_s[-1]
+        # The shortest way from capture to here, which may slowly get longer.
+        self._delay_s = min(self._delay_s + 1e-6, now_s - newest_s)
+        step_s = min((b - a for a, b in pairwise(self._times_s)), default=0)
+        self._due_s = newest_s + step_s + self._delay_s
+
+    def pause_s(self, now_s: float) -> float:
+        left_s = self._due_s - now_s
+        return _REST_POLL_S if left_s < -1 else min(max(left_s, _GAZE_POLL_S), _REST_POLL_S)
+
+
 def _samples(columns: dict[str, Any]) -> Iterator[Reading]:
     """Rows in the form of the SDK's own callback."""
     for at in range(len(columns["system_time_stamp"])):
-        if not columns["left_gaze_point_available"][at]:
+        if not columns["left_gaze_point_available"].item(at):
             continue  # A row with eye openness alone.
-        row = {key: columns[key].item(at) for key in ("system_time_stamp", "device_time_stamp")}
-        openness = []
-        for side in ("left", "right"):
-            for part in (f"{side}_gaze_point", f"{side}_gaze_origin"):
-                point = [columns[f"{part}_in_user_coordinates_{axis}"].item(at) for axis in "xyz"]
-                row[f"{part}_in_user_coordinate_system"] = point
-                row[f"{part}_validity"] = columns[f"{part}_valid"].item(at)
-            row[f"{side}_pupil_diameter"] = columns[f"{side}_pupil_diameter"].item(at)
-            row[f"{side}_pupil_validity"] = columns[f"{side}_pupil_valid"].item(at)
-            is_valid = columns[f"{side}_eye_openness_valid"].item(at)
-            openness.append(columns[f"{side}_eye_openness_diameter"].item(at) if is_valid else nan)
+        row = {ours: columns[theirs].item(at) for ours, theirs in _NUMBERS.items()}
+        for ours, (x, y, z) in _POINTS.items():
+            row[ours] = columns[x].item(at), columns[y].item(at), columns[z].item(at)
         yield row
-        if columns["left_eye_openness_available"][at]:
-            yield Openness(row["device_time_stamp"], *openness)
+        if columns["left_eye_openness_available"].item(at):
+            left, right = (
+                columns[f"{eye}_diameter"].item(at) if columns[f"{eye}_valid"].item(at) else nan
+                for eye in ("left_eye_openness", "right_eye_openness")
+            )
+            yield Openness(row["device_time_stamp"], left, right)
