@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Coroutine
@@ -19,9 +20,12 @@ _STOP_SIGNALS = [
 ]
 
 
-def new_loop() -> asyncio.AbstractEventLoop:
+if sys.platform == "win32":
     # The MQTT library watches sockets, which Windows' default loop cannot do.
-    return asyncio.SelectorEventLoop()
+    new_loop = asyncio.SelectorEventLoop
+else:
+    # Waking it for a sample takes half the time that asyncio's own needs.
+    from uvloop import new_event_loop as new_loop
 
 
 def run(coroutine: Coroutine[Any, Any, T]) -> T | None:

@@ -9,7 +9,7 @@ from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
 from ivt_stream.client.client import Client
-from ivt_stream.loop import cancel, new_loop
+from ivt_stream.loop import cancel
 from ivt_stream.messages.base import Message
 from ivt_stream.messages.control import Reply
 from ivt_stream.messages.events import AoiDwell, FixationStart
@@ -29,7 +29,7 @@ class BlockingClient:
     def __init__(self, *arguments: Any, **options: Any) -> None:
         self._client = Client(*arguments, **options)
         self._markers: set[Future[Reply]] = set()
-        self._loop = new_loop()
+        self._loop = asyncio.SelectorEventLoop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         try:

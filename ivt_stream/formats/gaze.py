@@ -129,7 +129,8 @@ class Gaze:
             if side not in self._keys or side not in self._keys[side]:
                 raise UserError(f"--eye {eye} needs the {side} eye, and it has no columns for that")
         kept: list[pl.DataFrame] = []
-        served = not needed
+        # A recorded run opens whatever the tracker saw.
+        served = self._as_written or not needed
         # Rows flagged valid and flagged the opposite way, and how many of each have gaze.
         flagged, with_gaze = np.zeros(2), np.zeros(2)
         for rows in ahead:

@@ -199,7 +199,7 @@ class Service:
             log.error("ivt-stream: %s", error)
 
     def _on_loop_error(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-        if "handle" in context and "exception" in context:
+        if "exception" in context and "future" not in context:
             self._fail(context["exception"])
         else:
             loop.default_exception_handler(context)

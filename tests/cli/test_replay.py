@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 
 import psutil
 import pytest
@@ -46,6 +47,18 @@ def test_every_sample_is_in_gaze_and_the_topics_have_their_qos(broker, short_fil
     with Tap(broker.port) as late:
         assert late.finished()["counters"]["samples"] == 2400
         assert late.wait("info")["screen"]["width_px"] == 1920
+
+
+def test_the_loop_that_windows_uses_serves_too(mosquitto, short_file, tmp_path):
+    code = (
+        "import asyncio, ivt_stream.loop; ivt_stream.loop.new_loop = asyncio.SelectorEventLoop;"
+        "import ivt_stream.__main__"
+    )
+    words = "replay", short_file, "--speed", 10, "--record", tmp_path, "--broker", mosquitto.url
+    with Tap(mosquitto.port) as tap, Running(*words, command=[sys.executable, "-c", code]) as run:
+        assert run.wait() == 0, run.stderr
+        tap.finished()
+    assert essence(tap.on("events/+")) == classified(short_file)
 
 
 def test_listen_gets_a_whole_run_from_the_embedded_broker(short_file):
