@@ -1,5 +1,6 @@
 """The `gaze` message, from the engine's trace."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,16 +17,19 @@ def gaze_message(trace: NDArray[np.void], screen: Screen) -> Gaze | None:
         return gaze_message(trace[trace["time_us"] != NO_TIME], screen)
     if not time_us:
         return None
-    x_mm, y_mm = trace["x_mm"], trace["y_mm"]
-    columns: list[Any] = [None, None, _listed(x_mm, 3), _listed(y_mm, 3), None, None]
-    if screen.width_mm and screen.height_mm:
-        x, y = x_mm / screen.width_mm, y_mm / screen.height_mm
-        columns[:2] = _listed(x, 6), _listed(y, 6)
-        if screen.width_px and screen.height_px:
-            columns[4:] = _listed(x * screen.width_px, 2), _listed(y * screen.height_px, 2)
-    columns.append(_listed(trace["velocity"], 2))
+    sources, factors, powers, known = _units(screen)
+    # All columns in one go, as each call into NumPy costs more than a batch's arithmetic.
+    values = np.array([trace["x_mm"], trace["y_mm"], trace["velocity"]])[sources]
+    lists = (np.rint(values * factors) / powers).tolist()
+    columns: list[Any] = [column if ok else None for column, ok in zip(lists, known, strict=True)]
     return Gaze(time_us, *columns)
 
 
-def _listed(values: NDArray[np.float64], digits: int) -> Any:
-    return values.round(digits).tolist()
+@lru_cache(maxsize=1)
+def _units(screen: Screen) -> tuple[Any, Any, Any, list[bool]]:
+    """For each column: what it is made from, its scale, its rounding, and whether it is known."""
+    far_mm = 1e9  # so that rounding does not show in the scales
+    scales = [*(unit and unit / far_mm for unit in screen.position(far_mm, far_mm)), 1.0]
+    powers = 10.0 ** np.array([[6], [6], [3], [3], [2], [2], [2]])
+    factors = np.array([[scale or 0] for scale in scales]) * powers
+    return np.array([0, 1, 0, 1, 0, 1, 2]), factors, powers, [s is not None for s in scales]
