@@ -1,6 +1,7 @@
 """`ivt-stream listen`"""
 
 import argparse
+import io
 import logging
 import sys
 
@@ -46,6 +47,8 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
         until_finished=args.until_finished,
     )
     lost = 0
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
     async def listen() -> None:
         nonlocal lost

@@ -43,11 +43,10 @@ def load_settings(config: Path | None, flags: Mapping[str, Any]) -> Settings:
 def read_toml(path: Path) -> dict[str, Any]:
     """The file's table, with its top-level keys folded."""
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_TOML_BYTES + 1)
-        if len(data) > MAX_TOML_BYTES:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_TOML_BYTES + 1)
+        if len(text) > MAX_TOML_BYTES:
             raise UserError(f"{path} is larger than {MAX_TOML_BYTES // 2**20} MiB, the limit")
-        text = data.decode("utf-8-sig")
         table = tomli.loads(text)
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
@@ -68,6 +67,8 @@ def _toml_hint(text: str, error: tomli.TOMLDecodeError) -> str:
     line = text.split("\n")[error.lineno - 1]
     if re.search(r"=\s*-?\d+,\d", line):
         return "Write numbers with a decimal point, not a comma."
+    if "\xa0" in line:
+        return "That line has a no-break space; type a plain one."
     if "=" not in line:
         return "Each line is key = value; start a title or a comment with #."
     if "\\" in line:
@@ -90,7 +91,8 @@ def validate(
                 cause = _unknown(model, key, values[key]) if not inner else "unknown key"
             # Pydantic also lists the members of a union here, which are not the user's words.
             path = "".join(f"[{part}]" for part in inner if re.fullmatch(r"[a-z_\d]+", part))
-            place = (origins or {}).get(key, key) + path
+            origin = (origins or {}).get(key, key)
+            place = key + path + origin[len(key) :] if origin.startswith(key) else origin + path
             problems.setdefault(key, f"{place}: {cause}" if place else cause)
         raise UserError("; ".join(problems.values())) from None
 

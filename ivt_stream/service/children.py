@@ -19,7 +19,7 @@ from ivt_stream.errors import UserError
 log = logging.getLogger(__name__)
 
 # A child has a process group of its own: Ctrl-C is for the service alone, which needs its broker
-# until the last event is out. A session of its own would make Linux favour it over subscribers.
+# until the last event is out. After `setsid`, Linux would favour it over subscribers.
 # It looks for modules where the parent does, and not in the current folder.
 _OWN_GROUP = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
 _START = f"""import os, sys

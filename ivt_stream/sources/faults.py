@@ -45,7 +45,7 @@ class Scenario(Section):
 
 def load_scenario(path: Path) -> Scenario:
     table = read_toml(path)
-    return validate(Scenario, table, {key: f"{path}: {key}" for key in (*table, "faults")})
+    return validate(Scenario, table, {key: f"{key} in {path}" for key in (*table, "faults")})
 
 
 def inject(cues: Iterable[Cue], scenario: Scenario) -> Iterator[Cue]:

@@ -24,6 +24,7 @@ def test_a_flag_beats_a_variable_which_beats_the_file(tmp_path, monkeypatch):
     "text",
     [
         CLEAN.replace("\n", "\r\n\r\n"),
+        CLEAN.replace("\n", "\r"),
         CLEAN.encode("utf-8-sig"),
         CLEAN.upper(),
         CLEAN.replace("screen_px", "Screen-Px").replace("x1080", " × 1080"),
@@ -41,6 +42,8 @@ def test_a_file_saved_another_way_gives_the_same(tmp_path, text):
         ("treshold = 30", "unknown setting .did you mean threshold"),
         ("[filter]\nthreshold = 30", "without a .filter. line"),
         ("threshold = -1", "threshold in .*greater than"),
+        ("threshold\xa0= 30", "no-break space"),
+        ("[[aois]]\nname = 'a'", r"aois\[0\]\[shape\] in "),
         ("threshold = true", "needs a number"),
         ("threshold = 42,5", "decimal point"),
         ('threshold = "1,000"', "decimals or thousands"),

@@ -22,4 +22,8 @@ def test_gaze_has_the_units_of_the_events_and_null_for_the_unknown(screen):
     for name, column in zip(
         ["x", "y", "x_mm", "y_mm", "x_px", "y_px"], zip(*true, strict=True), strict=True
     ):
-        assert gaze[name] == (pytest.approx(list(column), rel=1e-4) if any(column) else None)
+        assert gaze[name] == (
+            pytest.approx(list(column), abs=0.011 if name[-2:] == "px" else 0.0011)
+            if any(column)
+            else None
+        )
