@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from ivt_stream.client.inbox import Inbox
 from ivt_stream.client.ordering import Order
 from ivt_stream.client.view import View
-from ivt_stream.config.broker import BrokerSettings
+from ivt_stream.config.broker import BrokerSettings, check_stream_name
 from ivt_stream.config.load import load_settings
 from ivt_stream.errors import UserError
 from ivt_stream.loop import cancel
@@ -64,6 +64,8 @@ class Client:
         if unknown := self._also - {*topics.RETAINED, *topics.FLEETING}:
             known = ", ".join((*topics.RETAINED, *topics.FLEETING))
             raise UserError(f"there is no topic {unknown.pop()!r}; choose from {known}")
+        if from_seq is not None and from_seq < 0:
+            raise UserError("events count from 0, so from_seq cannot be negative")
         self._from_seq, self._run_id, self._until_finished = from_seq, run_id, until_finished
         self._refills = f"resend/{secrets.token_hex(8)}"
         self._views: dict[str, View] = {}
@@ -155,7 +157,10 @@ class Client:
     async def _request(
         self, stream: str | None, name: str, first: Request, again: Request, timeout: float
     ) -> Reply:
-        stream, payload = stream or self.stream, _encode_request(first)
+        try:
+            stream, payload = check_stream_name(stream or self.stream), _encode_request(first)
+        except ValueError as error:
+            raise UserError(f"name one stream to send it to: {error}") from None
         answer = self._replies[first.request_id] = asyncio.Future[Reply]()
         deadline = perf_counter() + timeout
         try:

@@ -97,6 +97,13 @@ class _Client(BrokerProtocolHandler):
     def handle_read_timeout(self) -> None:
         self.hang_up()
 
+    @property
+    def owed(self) -> int:
+        """Zero once the client has all that was sent to it."""
+        if not (self.admitted and isinstance(self.writer, _Writer)):
+            return 0
+        return self.unacknowledged + self.writer._writer.transport.get_write_buffer_size()
+
     def hang_up(self) -> None:
         if isinstance(self.writer, _Writer):
             self.writer._writer.transport.abort()
@@ -132,7 +139,7 @@ class _Broker(Broker):
         before, moved_s = 0, self._loop.time()
         while self._loop.time() - moved_s < BACKLOG_S:
             clients = [client for _, client in self._sessions.values()]
-            if not (owed := sum(c.unacknowledged for c in clients if isinstance(c, _Client))):
+            if not (owed := sum(c.owed for c in clients if isinstance(c, _Client))):
                 return
             if owed != before:
                 before, moved_s = owed, self._loop.time()
@@ -180,7 +187,7 @@ class _Broker(Broker):
     async def _client_message_loop(self, client_session: Session, handler: Any) -> None:
         handler.admitted = True
         await super()._client_message_loop(client_session, handler)
-        handler.admitted, handler.unacknowledged = False, 0
+        handler.admitted = False
 
     async def _handle_message_delivery(self, *_: Any, **__: Any) -> bool:
         return True  # `_Client.handle_publish` has routed it.

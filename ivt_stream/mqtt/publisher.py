@@ -83,6 +83,8 @@ class Publisher:
             while True:
                 self._take(link)
                 await asyncio.shield(link.closed)
+                if self._link is None:
+                    return
                 log.warning("Lost the broker at %s. Events wait until it is back.", self.address)
                 self._link, link.acknowledged = None, lambda _: None
                 link = await next_link(self.connect)
@@ -97,6 +99,7 @@ class Publisher:
         """Leave without the last will."""
         if self._link:
             self._link.close()
+            self._link = None
 
     def event(self, event: Event) -> bytes:
         """Number it and send it. Returns it as JSON."""

@@ -77,4 +77,4 @@ def test_without_the_extra_run_says_what_to_install():
     )
     with Running(command=[sys.executable, "-c", code]) as run:
         assert run.wait() == 1
-        assert 'pip install ".[tobii]"' in run.stderr and "Traceback" not in run.stderr
+        assert 'pip install "ivt-stream[tobii]"' in run.stderr and "Traceback" not in run.stderr

@@ -65,6 +65,8 @@ async def test_the_sender_learns_why_it_was_refused(broker, service):
             await client.wait_for_fixation("cros")
         with pytest.raises(UserError, match="did not answer"):
             await client.mark("text", stream="other", timeout=0.1)
+        with pytest.raises(UserError, match="name one stream"):
+            await client.mark("text", stream="+")
         assert (await client.mark("back-dated", 123)).time_us == 123
         async for message in client:
             if message.type == "quality" and message.rate_hz:

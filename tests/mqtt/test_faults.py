@@ -99,3 +99,17 @@ def test_a_status_left_from_a_crash_does_not_hold_the_name(mosquitto, short_file
         assert ivt(*words).returncode == 0
         tap.send("status", tap.finished() | {"state": "streaming"}, retain=True).wait_for_publish()
         assert ivt(*words).returncode == 0
+
+
+def test_of_two_services_that_took_one_name_at_once_the_later_leaves(mosquitto, short_file):
+    earlier = {"type": "status", "stream": "main", "run_id": "0", "state": "streaming"}
+    earlier |= {"detail": None, "next_seq": 0, "recording": False, "shared": False}
+    earlier |= {"alarms": [], "counters": {}}
+    with (
+        Tap(mosquitto.port) as tap,
+        Running("replay", short_file, "--broker", mosquitto.url) as run,
+    ):
+        tap.wait("status")
+        tap.send("status", earlier)
+        assert run.wait() == 1 and "already live" in run.stderr and "Lost" not in run.stderr
+    assert not {"offline", "finished"} & {status["state"] for status in tap.on("status")}

@@ -77,7 +77,7 @@ def load_sdk() -> Sdk:
         else:
             return sdk
     raise UserError(
-        'a tracker needs the tobii extra: in the project\'s folder, run pip install ".[tobii]"'
+        'a tracker needs the tobii extra; install it with pip install "ivt-stream[tobii]"'
     )
 
 
