@@ -36,7 +36,7 @@ class Bins:
         self.width_s = width_s
         self.low: Floats = np.empty((4, 0))
         self.high: Floats = np.empty((4, 0))
-        self.counts = np.empty((len(Label) + UNLABELLED + 1, 0), np.int32)
+        self.counts: NDArray[np.int32] = np.empty((len(Label) + UNLABELLED + 1, 0), np.int32)
 
     def add(self, values: Floats, found: NDArray[np.int8], true: NDArray[np.int8]) -> None:
         marks = [found == code for code in Label] + [true == code for code in range(UNLABELLED + 1)]
@@ -87,7 +87,8 @@ def overview(recording: Recording, start_s: float, end_s: float, progress: Progr
         Bins(step_us / 4e6),
         "gt_event_type" in table.columns,
     )
-    waiting, shown = np.empty(0, np.int8), set[int]()
+    waiting: NDArray[np.int8] = np.empty(0, np.int8)
+    shown = set[int]()
     last_us, elapsed_us = None, 0
     for block in chain(recording.blocks(progress), [None]):
         if block:

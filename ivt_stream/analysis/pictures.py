@@ -1,7 +1,7 @@
 """Draw an overview: gaze and velocity over time, the scanpath and the main sequence."""
 
 import warnings
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from matplotlib import rc_context
@@ -22,7 +22,7 @@ _COLOURS = ("#56B4E9", "#D55E00", "#444444", "#F0E442", "#CC79A7")
 #: With more events than this, marks get small, and an SVG holds them as a bitmap.
 _CROWD = 1000
 
-_STYLE = {
+_STYLE: Any = {
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -37,7 +37,7 @@ _STYLE = {
 def draw(view: Overview, kind: str, file: BinaryIO, file_format: str) -> None:
     parts = {"timeline": _timeline, "scanpath": _scanpath, "main-sequence": _main_sequence}
     sizes = {"all": (12, 9.5), "timeline": (12, 5.5)}
-    with rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+    with rc_context(_STYLE), warnings.catch_warnings():
         # A title in a script that the font lacks shows boxes, which says enough.
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(figsize=sizes.get(kind, (8, 5.5)), dpi=130, layout="constrained")

@@ -139,7 +139,7 @@ def _follow(value: float, low: Floats, high: Floats) -> Floats:
         bounds = low[reach:], high[reach:]
         low[reach:], high[reach:] = low[:-reach].clip(*bounds), high[:-reach].clip(*bounds)
         reach *= 2
-    return np.minimum(np.maximum(low, value), high)
+    return np.asarray(np.minimum(np.maximum(low, value), high))
 
 
 def _before_rate_change(steps: Floats) -> Floats:

@@ -127,7 +127,7 @@ class TextTable:
                     text = self._with_whole_end(text, earlier, line, last_cell_ends)
                 data = _encode(text, line)
                 if count := self._count_if_regular(data, line):
-                    lines = np.arange(line, line + count)
+                    lines: NDArray[np.int64] = np.arange(line, line + count)
                 else:
                     data, lines, count = self._mend(text, file, line)
                 line, earlier = line + count, text
