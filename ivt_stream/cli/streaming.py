@@ -46,18 +46,20 @@ def stream(settings: Settings, make_source: Callable[[], "Source"], browser: boo
     with ExitStack() as stack:
         children: list[Child] = []
 
-        def spawn(name: str, target: str, *arguments: object) -> Child:
-            children.append(stack.enter_context(closing(Child(name, target, *arguments))))
-            return children[-1]
+        def keep(child: Child) -> Child:
+            children.append(stack.enter_context(closing(child)))
+            return child
 
         # The children start while this process loads the engine.
         broker = monitor = None
         if settings.broker is None:
             where = settings.broker_host, settings.broker_port, address.username, address.password
-            broker = spawn("embedded broker", "ivt_stream.mqtt.embedded:serve", *where)
+            broker = keep(Child("embedded broker", "ivt_stream.mqtt.embedded:serve", *where))
         if settings.monitor:
             patient = settings.model_copy(update={"broker_wait": max(settings.broker_wait, 60)})
-            monitor = spawn("monitor", "ivt_stream.monitor.server:serve", patient)
+            monitor = keep(
+                Child("monitor", "ivt_stream.monitor.server:serve", patient, modest=True)
+            )
         source = make_source()
 
         from ivt_stream.engine import warm_up

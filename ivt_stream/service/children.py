@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 # until the last event is out. After `setsid`, Linux would favour it over subscribers.
 # It looks for modules where the parent does, and not in the current folder.
 _OWN_GROUP = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
+_LOW_PRIORITY = getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0)
 _START = f"""import os, sys
 if os.name == "posix":
     os.setpgrp()
@@ -34,9 +35,13 @@ _LAST_WORDS_S = 30
 
 
 class Child:
-    """Runs `await target(*arguments, ready)`, where `ready` takes the URL that it serves."""
+    """Runs `await target(*arguments, ready)`, where `ready` takes the URL that it serves.
 
-    def __init__(self, name: str, target: str, *arguments: Any) -> None:
+    A `modest` child gives way whenever another process needs its core.
+    """
+
+    def __init__(self, name: str, target: str, *arguments: Any, modest: bool = False) -> None:
+        self._modest = modest
         self._name, self._job = name, pickle.dumps((target, arguments))
         self._spawn()
 
@@ -46,6 +51,9 @@ class Child:
         word, _, rest = line.strip().partition(" ")
         if word != "ready":
             raise UserError(rest or f"the {self._name} could not start")
+        if self._modest and sys.platform != "win32":
+            with suppress(OSError):
+                os.setpriority(os.PRIO_PROCESS, self._process.pid, 10)
         return rest
 
     async def supervise(self) -> None:
@@ -75,7 +83,7 @@ class Child:
             command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            creationflags=_OWN_GROUP,
+            creationflags=_OWN_GROUP | _LOW_PRIORITY * self._modest,
         )
         assert self._process.stdin
         # Through the pipe, as a password must not show among a process's arguments.
