@@ -206,7 +206,7 @@ class Client:
         now_s = perf_counter()
         try:
             message = wire.decode(incoming.payload)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        except wire.UNREADABLE:
             return  # Not ours, or a type from a later release.
         if not incoming.topic.startswith(topics.topic(message.stream)) or self.finished:
             return

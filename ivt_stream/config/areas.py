@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
-from ivt_stream.config.section import NO_FLAG, Section, fold
+from ivt_stream.config.section import NO_FLAG, Entry, Section
 
 MAX_AREAS = 2000
 MAX_POINTS = 500
@@ -19,7 +19,7 @@ _NEEDS = {
 }
 
 
-class Area(Section):
+class Area(Entry):
     """A rectangle by its top left corner, a circle by its centre, or a polygon by its points.
 
     In display fractions, a circle's radius is a fraction of the screen's width.
@@ -37,13 +37,6 @@ class Area(Section):
         None, min_length=3, max_length=MAX_POINTS
     )
     dwell_ms: float = Field(300.0, ge=0, le=3_600_000)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _any_letter_case(cls, values: Any) -> Any:
-        if not isinstance(values, dict):
-            return values
-        return {k if k in cls.model_fields else fold(str(k)): v for k, v in values.items()}
 
     @model_validator(mode="after")
     def _complete(self) -> "Area":

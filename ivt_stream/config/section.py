@@ -3,7 +3,7 @@
 import re
 from typing import Any, Literal, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
+from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator, model_validator
 
 _DECIMAL_COMMA = re.compile(r"\s*-?\d+,\d+\s*")
 _THOUSANDS = re.compile(r"\s*-?[1-9]\d{0,2},\d{3}\s*")
@@ -53,6 +53,15 @@ class Section(BaseModel):
                 raise ValueError("the comma may mark decimals or thousands; use a point, or none")
             return value.replace(",", ".")
         return value
+
+
+class Entry(Section):
+    """One table in a list of them. Its keys may have any letter case, as a file's own may."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _any_letter_case(cls, values: Any) -> Any:
+        return {fold(str(k)): v for k, v in values.items()} if isinstance(values, dict) else values
 
 
 NO_FLAG: dict[str, Any] = {"flag": False}

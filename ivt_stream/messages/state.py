@@ -1,11 +1,13 @@
 """The messages that describe a running stream. Each goes to the topic named by its type."""
 
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct
 
 from ivt_stream.messages.base import Message
 from ivt_stream.screen import Screen
+
+ClockName: TypeAlias = Literal["system_time_stamp", "recording", "simulation"]
 
 
 class OpenFixation(Message, frozen=True, tag="fixation"):
@@ -70,7 +72,7 @@ class Clock(Struct, frozen=True):
     """The stream's clock showed `time_us` at `unix_us`, and runs `speed` times as fast as the
     wall clock. They are null until the first sample, and `speed` is null for an unpaced replay."""
 
-    name: Literal["system_time_stamp", "recording", "simulation"]
+    name: ClockName
     time_us: int | None
     unix_us: int | None
     speed: float | None

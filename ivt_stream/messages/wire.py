@@ -16,3 +16,6 @@ LATE_S = 0.1
 #: NaN becomes null.
 encode = msgspec.json.Encoder().encode
 decode = msgspec.json.Decoder(AnyMessage).decode
+
+#: What decoding raises for bytes that anyone may have sent.
+UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)

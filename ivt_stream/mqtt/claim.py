@@ -6,6 +6,7 @@ from contextlib import suppress
 import msgspec
 
 from ivt_stream.errors import UserError
+from ivt_stream.messages import wire
 from ivt_stream.messages.state import Status
 from ivt_stream.mqtt import topics
 from ivt_stream.mqtt.address import Address
@@ -18,7 +19,7 @@ _HEARTBEAT_WAIT_S = 2.5
 def read_status(incoming: Incoming) -> Status | None:
     try:
         return msgspec.json.decode(incoming.payload, type=Status)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except wire.UNREADABLE:
         return None
 
 

@@ -13,6 +13,7 @@ from ivt_stream.config.areas import AreaSettings, as_tables
 from ivt_stream.config.load import validate
 from ivt_stream.errors import UserError
 from ivt_stream.loop import in_thread
+from ivt_stream.messages import wire
 from ivt_stream.messages.control import (
     AoisRequest,
     MarkerRequest,
@@ -80,7 +81,7 @@ class Control:
         while True:
             name, payload, arrived_us = await self._waiting.get()
             request_id = None
-            with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            with suppress(*wire.UNREADABLE):
                 request_id = msgspec.json.decode(payload, type=_Named).request_id
             if (reply := self._replies.get(f"{name} {request_id}")) is None:
                 reply = await self._answer(name, payload, request_id, arrived_us)
@@ -130,7 +131,7 @@ def _read(name: str, payload: bytes) -> Request:
         raise UserError(f"the message is larger than {limit} bytes, the limit")
     try:
         return msgspec.json.decode(payload, type=LIMITS[name].type)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+    except wire.UNREADABLE as error:
         raise UserError(f"not a valid {name} request: {error}") from None
 
 

@@ -1,7 +1,6 @@
 """Publishes `status`, `info` and `quality`."""
 
 import asyncio
-import logging
 import time
 from itertools import count
 from math import isfinite
@@ -19,8 +18,6 @@ from ivt_stream.mqtt.publisher import Publisher
 from ivt_stream.service.control import Control
 from ivt_stream.service.pipeline import Pipeline
 from ivt_stream.sources.base import Source
-
-log = logging.getLogger(__name__)
 
 TICK_S, TICKS_PER_STATUS = 0.25, 4
 #: `info` is sent again when its clock is off by more than this.

@@ -1,8 +1,8 @@
 """What the service asks of a source, and what it offers one."""
 
-from typing import Literal, Protocol
+from typing import Protocol
 
-from ivt_stream.messages.state import Alarm, SourceInfo
+from ivt_stream.messages.state import Alarm, ClockName, SourceInfo
 from ivt_stream.samples import Item, Setup
 
 
@@ -22,7 +22,7 @@ class Sink(Protocol):
 
 class Source(Protocol):
     info: SourceInfo
-    clock_name: Literal["system_time_stamp", "recording", "simulation"]
+    clock_name: ClockName
     #: Times the wall clock, or None for as fast as possible.
     speed: float | None
     counters: dict[str, int]

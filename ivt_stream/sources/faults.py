@@ -4,29 +4,24 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from ivt_stream.config.load import read_toml, validate
-from ivt_stream.config.section import Section, fold
+from ivt_stream.config.section import Entry, Section
 from ivt_stream.samples import LOST_EYE, Break
 from ivt_stream.sources.schedule import Cue, Piece
 
 
-class Fault(Section):
+class Fault(Entry):
     kind: Literal["dropout", "stall", "burst", "jitter", "lost_connection"]
     at_s: float = Field(ge=0, le=1e6)
     duration_s: float = Field(gt=0, le=1e6)
     every_s: float | None = Field(None, gt=0, le=1e6)
     eye: Literal["both", "left", "right"] = "both"
     delay_ms: float = Field(160.0, ge=0.001, le=60_000)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _any_letter_case(cls, values: Any) -> Any:
-        return {fold(k): v for k, v in values.items()} if isinstance(values, dict) else values
 
     @model_validator(mode="after")
     def _meaningful(self) -> "Fault":

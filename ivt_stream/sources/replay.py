@@ -7,11 +7,10 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import chain, islice
 from math import inf
-from typing import Literal
 
 from ivt_stream.config.service import ReplaySettings
 from ivt_stream.loop import in_thread
-from ivt_stream.messages.state import Alarm, SourceInfo
+from ivt_stream.messages.state import Alarm, ClockName, SourceInfo
 from ivt_stream.samples import STALL_US, Break, Item, Setup
 from ivt_stream.sources.base import Sink
 from ivt_stream.sources.faults import inject, load_scenario
@@ -24,9 +23,7 @@ _READ_AHEAD = 16
 class Replay:
     def __init__(self, items: Iterator[Item], info: SourceInfo, settings: ReplaySettings) -> None:
         self.info = info
-        self.clock_name: Literal["system_time_stamp", "recording", "simulation"] = (
-            "simulation" if info.kind == "simulation" else "recording"
-        )
+        self.clock_name: ClockName = "simulation" if info.kind == "simulation" else "recording"
         self.speed = None if settings.speed == "max" else settings.speed
         self.counters: dict[str, int] = {}
         self.alarms: list[Alarm] = []

@@ -77,12 +77,12 @@ class Running:
 class Embedded:
     """`ivt-stream broker`, with the interface of `Mosquitto`."""
 
-    def __init__(self, *words, env=None):
-        self.port, self._words, self._env = free_port(), words, env
+    def __init__(self, env=None):
+        self.port, self._env = free_port(), env
         self.url = f"mqtt://127.0.0.1:{self.port}"
 
     def start(self):
-        self.running = Running("broker", "--broker-port", self.port, *self._words, env=self._env)
+        self.running = Running("broker", "--broker-port", self.port, env=self._env)
         self.process = self.running.process
         wait_until(lambda: is_listening(self.port), "the embedded broker")
 

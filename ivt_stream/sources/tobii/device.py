@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from importlib import import_module
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from ivt_stream.errors import UserError
 
@@ -64,11 +64,7 @@ class Sdk(Protocol):
 
 
 def load_sdk() -> Sdk:
-    bindings: list[tuple[str, Literal["research", "titta"]]] = [
-        ("tobii_research", "research"),
-        ("TittaPy_v2", "titta"),
-    ]
-    for module, adapter in bindings:
+    for module, adapter in (("tobii_research", "research"), ("TittaPy_v2", "titta")):
         try:
             sdk: Sdk = import_module(f"{__package__}.{adapter}")
         except ImportError as error:

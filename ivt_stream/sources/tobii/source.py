@@ -8,12 +8,12 @@ from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import suppress
 from math import inf
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from ivt_stream.config import Settings
 from ivt_stream.errors import UserError
 from ivt_stream.loop import cancel, in_thread
-from ivt_stream.messages.state import Alarm, SourceInfo
+from ivt_stream.messages.state import Alarm, ClockName, SourceInfo
 from ivt_stream.samples import STALL_US, Break, Mark, Setup
 from ivt_stream.sources.base import Sink
 from ivt_stream.sources.tobii.connection import connect, display_area
@@ -38,7 +38,7 @@ T = TypeVar("T")
 
 
 class Tracker:
-    clock_name: Literal["system_time_stamp", "recording", "simulation"] = "system_time_stamp"
+    clock_name: ClockName = "system_time_stamp"
     speed: float | None = 1.0
 
     def __init__(self, sdk: Sdk, settings: Settings) -> None:
