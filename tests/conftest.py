@@ -4,8 +4,13 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support.live import Embedded, simulated_file
-from tests.support.programs import Mosquitto, find_program
+from ivt_stream.engine import warm_up
+from tools.support.live import Embedded, simulated_file
+from tools.support.programs import Mosquitto, find_program
+from tools.support.stand_in import gates
+
+# No test, and no process that one starts, can reach a tracker's real library.
+gates.install()
 
 settings.register_profile(
     "seeded",
@@ -47,6 +52,14 @@ def mosquitto(program):
         yield broker
 
 
+@pytest.fixture(scope="session")
+def shared_mosquitto(program):
+    """For tests that use a stream of their own, and leave the broker running."""
+    program("mosquitto")
+    with Mosquitto() as broker:
+        yield broker
+
+
 @pytest.fixture(params=["mosquitto", "embedded"])
 def broker(request):
     """Each of the two real brokers."""
@@ -62,3 +75,8 @@ def embedded():
 @pytest.fixture(scope="session")
 def short_file(tmp_path_factory):
     return simulated_file(tmp_path_factory.mktemp("gaze") / "short.tsv", 20, 120, seed=5)
+
+
+def pytest_configure():
+    """Compile the filter once, before the workers start and would each do it."""
+    warm_up()

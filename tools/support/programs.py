@@ -7,6 +7,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -15,15 +17,22 @@ IVT = [sys.executable, "-m", "ivt_stream"]
 #: For testing guards: the product takes it for another machine, but it too is 127.0.0.1.
 NOT_KNOWN_AS_LOOPBACK = "127.1"
 
+_port_numbers = count(os.getpid() * 37)
+
 
 def find_program(name):
     return shutil.which(name) or shutil.which(name, path="/usr/sbin:/usr/local/sbin")
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Nothing else takes it before it is used: the system gives its connections higher ports, and
+    each worker of the tests has a thousand of its own."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    while True:
+        port = 20_000 + worker % 12 * 1000 + next(_port_numbers) % 1000
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
 
 
 def wait_until(condition, what="the condition", seconds=90):
@@ -32,7 +41,7 @@ def wait_until(condition, what="the condition", seconds=90):
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"gave up waiting for {what}")
-        time.sleep(0.02)
+        time.sleep(0.01)
     return value
 
 

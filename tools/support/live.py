@@ -15,9 +15,12 @@ import msgspec
 import paho.mqtt.client as paho
 import psutil
 
-from ivt_stream.formats.slim import SlimWriter
+from ivt_stream.cli.main import main
+from ivt_stream.formats.write.slim import SlimWriter
 from ivt_stream.sources.simulation import simulate
-from tests.support.programs import IVT, ROOT, free_port, is_listening, ivt, wait_until
+from tools.support.programs import IVT, ROOT, free_port, is_listening, wait_until
+
+FINAL_TYPES = ("fixation_end", "saccade_end", "gap_end", "unclassified_end")
 
 #: What differs between two runs of one input, or between live and offline.
 _OF_THE_RUN = ("stream", "run_id", "sent_unix_us", "seq", "late")
@@ -34,9 +37,8 @@ class Running:
                 [*command, *map(str, words)],
                 stdout=out,
                 stderr=err,
-                cwd=ROOT,
                 env={**os.environ, **(env or {})},
-                **{"stdin": subprocess.DEVNULL, **options},
+                **{"stdin": subprocess.DEVNULL, "cwd": ROOT, **options},
             )
 
     def __enter__(self):
@@ -54,7 +56,7 @@ class Running:
 
     @property
     def stderr(self):
-        return self._err.read_text("utf-8")
+        return self._err.read_text("utf-8", "replace")
 
     @property
     def lines(self):
@@ -192,8 +194,8 @@ def simulated_file(path, seconds, rate_hz=120, seed=0, **options):
 def classified(path, *flags):
     """Every message that `classify` gives for a file, in the form of `essence`."""
     with tempfile.TemporaryDirectory() as folder:
-        done = ivt("classify", path, "--messages", messages := Path(folder, "m.jsonl"), *flags)
-        assert done.returncode == 0, done.stderr
+        words = "classify", path, "--messages", (messages := Path(folder, "m.jsonl")), *flags
+        assert main(list(map(str, words))) == 0
         return essence(map(json.loads, messages.read_text("utf-8").splitlines()))
 
 
@@ -208,4 +210,4 @@ def essence(events):
 
 
 def finals(events):
-    return [event for event in essence(events) if event["type"].endswith("_end")]
+    return [event for event in essence(events) if event["type"] in FINAL_TYPES]

@@ -3,8 +3,8 @@
 import random
 import time
 
-from tests.support.live import Relay, Running
-from tests.support.programs import wait_until
+from tools.support.live import Relay, Running
+from tools.support.programs import wait_until
 
 
 def _listen(url, *flags):
