@@ -4,4 +4,4 @@ Nothing is imported here, so that a subscriber never pays for the compiler. Star
 `ivt_stream.engine` to classify gaze, or from `ivt_stream.client` to receive events.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

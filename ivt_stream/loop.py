@@ -1,31 +1,28 @@
 """Running asyncio in the same way on Windows, macOS and Linux."""
 
 import asyncio
-import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import closing
 from math import inf
 from typing import Any, TypeVar
 
+from ivt_stream.signals import on_stop_signals
+
 T = TypeVar("T")
 
-_STOP_SIGNALS = [
-    getattr(signal, name)
-    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
-    if hasattr(signal, name)
-]
 
-
-if sys.platform == "win32":
-    # The MQTT library watches sockets, which Windows' default loop cannot do.
-    new_loop = asyncio.SelectorEventLoop
-else:
+def new_loop() -> asyncio.AbstractEventLoop:
+    if sys.platform == "win32":
+        # The MQTT library watches sockets, which Windows' default loop cannot do.
+        return asyncio.SelectorEventLoop()
     # Waking it for a sample takes half the time that asyncio's own needs.
-    from uvloop import new_event_loop as new_loop
+    import uvloop
+
+    return uvloop.new_event_loop()
 
 
 def run(coroutine: Coroutine[Any, Any, T]) -> T | None:
@@ -41,20 +38,13 @@ def run(coroutine: Coroutine[Any, Any, T]) -> T | None:
                 stopped_s = time.monotonic()
                 loop.call_soon_threadsafe(task.cancel)
 
-        before = {
-            number: signal.signal(number, stop)
-            for number in _STOP_SIGNALS
-            # Under nohup the user has asked for the run to outlast the terminal.
-            if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN
-        }
-        try:
-            return loop.run_until_complete(task)
-        except asyncio.CancelledError:
-            return None
-        finally:
-            loop.run_until_complete(cancel(*asyncio.all_tasks(loop)))
-            for number, handler in before.items():
-                signal.signal(number, handler)
+        with on_stop_signals(stop):
+            try:
+                return loop.run_until_complete(task)
+            except asyncio.CancelledError:
+                return None
+            finally:
+                loop.run_until_complete(cancel(*asyncio.all_tasks(loop)))
 
 
 async def cancel(*tasks: asyncio.Future[Any]) -> None:
@@ -62,6 +52,19 @@ async def cancel(*tasks: asyncio.Future[Any]) -> None:
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def within(seconds: float, work: Awaitable[T]) -> T:
+    """Like `asyncio.wait_for`, which before Python 3.12 swallows a cancellation that comes just as
+    the work ends. A loop that reconnects without end could then never be stopped."""
+    task = asyncio.ensure_future(work)
+    try:
+        await asyncio.wait([task], timeout=seconds)
+        if not task.done():
+            raise asyncio.TimeoutError
+        return task.result()
+    finally:
+        task.cancel()
 
 
 async def in_thread(function: Callable[..., T], *arguments: Any) -> T:

@@ -1,12 +1,14 @@
-"""What flows from a source to the engine: blocks of samples, and the few items between them.
+"""What the engine takes: blocks of samples, their set-up, and the breaks between them.
 
 Millimetres are Pro Lab's display coordinates: the origin is the screen's top left corner, x runs
 right, y runs down and z runs out of the screen toward the participant.
 """
 
+import struct
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
-from math import nan
+from math import isfinite, nan
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -23,8 +25,11 @@ STALL_US = 1_000_000
 #: A step of more than this many sample intervals is a hole.
 HOLE_INTERVALS = 2.5
 
+#: An eye that is nearer than this is a placeholder, which some trackers flag as valid.
+MIN_EYE_DISTANCE_MM = 100.0
+
 #: `device_us` of a sample whose source has no device clock.
-NO_TIME = np.iinfo(np.int64).min
+NO_TIME = -(2**63)
 
 
 class Label(IntEnum):
@@ -77,6 +82,48 @@ def make_samples(
     return samples
 
 
+#: An eye's gaze point, its distance and its pupil.
+RawEye: TypeAlias = tuple[float, float, float, float]
+
+
+class RawGaze(NamedTuple):
+    """One unsmoothed sample: the mean over the eyes that were found, or NaN, and each eye."""
+
+    time_us: int
+    x_mm: float
+    y_mm: float
+    distance_mm: float
+    pupil_mm: float
+    left: RawEye
+    right: RawEye
+
+
+#: Skips the device's time, and all of an eye but the fields of `RawEye`.
+_RAW_LAYOUT = struct.Struct("=q8x" + "2d16xd24xd8x" * 2)
+
+
+def raw_gaze(packed: bytes, eye: str = "average") -> Iterator[RawGaze]:
+    """From the bytes of samples. `eye` is the filter's setting of that name."""
+    for values in _RAW_LAYOUT.iter_unpack(packed):
+        left, right = values[1:5], values[5:]
+        has_left = isfinite(left[0] + left[1]) and eye != "right"
+        has_right = isfinite(right[0] + right[1]) and eye != "left"
+        if has_left and has_right:
+            x_mm, y_mm = (left[0] + right[0]) / 2, (left[1] + right[1]) / 2
+            mean = x_mm, y_mm, _mean(left[2], right[2]), _mean(left[3], right[3])
+        elif (has_left or has_right) and eye != "strict_average":
+            mean = left if has_left else right
+        else:
+            mean = nan, nan, nan, nan
+        yield RawGaze(values[0], *mean, left, right)
+
+
+def _mean(left: float, right: float) -> float:
+    if isfinite(left) and isfinite(right):
+        return (left + right) / 2
+    return left if isfinite(left) else right
+
+
 @dataclass(frozen=True)
 class Channels:
     """What a source measures, besides the gaze point and the eye's distance that all have."""
@@ -85,6 +132,8 @@ class Channels:
     right: bool = True
     eye_xy: bool = True
     direction: bool = False
+    #: False where the eye's distance is a number that the user gave.
+    distance_measured: bool = True
 
 
 @dataclass(frozen=True)
@@ -103,20 +152,17 @@ class Break:
     reason: Literal["stalled", "connection_lost", "loop"] = "stalled"
 
 
-@dataclass(frozen=True)
-class Mark:
-    """A marker from the source itself, such as a Pro Lab event row or a TTL edge."""
+class GazeState(NamedTuple):
+    """What gaze does, as far as the engine knows at `time_us`. The other fields hold while it
+    rests: the open fixation's mean position, and its position of late."""
 
     time_us: int
-    text: str
-    origin: Literal["recording", "ttl"] = "recording"
-
-
-@dataclass(frozen=True)
-class AreaChange:
-    """These areas of interest replace those before. Each is written as in the config file."""
-
-    aois: list[dict[str, Any]]
-
-
-Item: TypeAlias = Samples | Setup | Break | Mark | AreaChange
+    gaze: str  # resting, moving, lost or stopped
+    fixation_id: int
+    start_us: int
+    x_mm: float
+    y_mm: float
+    recent_x_mm: float
+    recent_y_mm: float
+    #: Once the filter is sure that this fixation will end as one, the `start_us` that it will have.
+    sure_start_us: int | None = None

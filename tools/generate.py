@@ -10,9 +10,9 @@ import msgspec
 from ivt_stream.config import Settings
 from ivt_stream.config.areas import Area
 from ivt_stream.config.section import NO_FLAG, choices
-from ivt_stream.formats.slim import SlimWriter
+from ivt_stream.formats.write.slim import SlimWriter
 from ivt_stream.messages.wire import AnyMessage
-from ivt_stream.service.control import LIMITS
+from ivt_stream.service.requests import KINDS
 from ivt_stream.sources.simulation import simulate
 
 ROOT = Path(__file__).parents[1]
@@ -46,17 +46,23 @@ def settings_page():
 
 def schemas():
     models = {model.__struct_config__.tag: model for model in get_args(AnyMessage)}
-    models |= {f"control_{name}": limits.type for name, limits in LIMITS.items()}
+    models |= {f"control_{name}": kind.type for name, kind in KINDS.items()}
     for name, model in models.items():
         parts = msgspec.json.schema(model)["$defs"]
+        for part in parts.values():
+            if "description" in part:  # Python 3.13 indents docstrings in another way than 3.10.
+                part["description"] = " ".join(part["description"].split())
+            for field in part.get("properties", {}).values():
+                # Releases of msgspec differ in where they put null.
+                field.get("anyOf", []).sort(key=lambda choice: choice == {"type": "null"})
         schema = parts.pop(model.__name__)
         properties = schema["properties"]
         # These have defaults only until the publisher fills them in.
         for key in ("stream", "run_id", "sent_unix_us", "seq"):
-            if key in properties:
+            if key in properties and not name.startswith("control_"):
                 del properties[key]["default"]
                 schema["required"].append(key)
-        if name.endswith("aois"):
+        if name in ("aois", "control_aois"):
             properties["aois"]["items"] = Area.model_json_schema()
         head = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
         yield name, head | schema | ({"$defs": parts} if parts else {})

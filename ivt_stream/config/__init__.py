@@ -7,6 +7,7 @@ from ivt_stream.config.filter import FilterSettings
 from ivt_stream.config.geometry import GeometrySettings
 from ivt_stream.config.monitor import MonitorSettings
 from ivt_stream.config.quality import QualitySettings
+from ivt_stream.config.report import ReportSettings
 from ivt_stream.config.service import ReplaySettings, ServiceSettings
 from ivt_stream.config.tracker import TrackerSettings
 
@@ -16,6 +17,7 @@ __all__ = ["FilterSettings", "Settings"]
 class Settings(
     FilterSettings,
     FileSettings,
+    ReportSettings,
     GeometrySettings,
     AreaSettings,
     ServiceSettings,

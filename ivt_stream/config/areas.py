@@ -1,10 +1,12 @@
 """Areas of interest, as the config file and `control/aois` write them."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
 from ivt_stream.config.section import NO_FLAG, Entry, Section
+from ivt_stream.units import Origin, Unit
 
 MAX_AREAS = 2000
 MAX_POINTS = 500
@@ -22,12 +24,15 @@ _NEEDS = {
 class Area(Entry):
     """A rectangle by its top left corner, a circle by its centre, or a polygon by its points.
 
-    In display fractions, a circle's radius is a fraction of the screen's width.
+    Counted from the screen's centre, a rectangle too is given by its centre. Where a unit is longer
+    across than down, a circle's radius takes the length across.
     """
 
     name: str = Field(min_length=1, max_length=100)
     shape: Literal["rectangle", "circle", "polygon"]
-    unit: Literal["fraction", "mm", "px"] = "fraction"
+    unit: Unit = "fraction"
+    origin: Origin | None = None
+    distance_mm: float | None = Field(None, ge=100, le=10_000)
     x: float | None = Field(None, ge=-FARTHEST, le=FARTHEST)
     y: float | None = Field(None, ge=-FARTHEST, le=FARTHEST)
     width: float | None = Field(None, gt=0, le=FARTHEST)
@@ -37,6 +42,7 @@ class Area(Entry):
         None, min_length=3, max_length=MAX_POINTS
     )
     dwell_ms: float = Field(300.0, ge=0, le=3_600_000)
+    on_cross: bool | None = None
 
     @model_validator(mode="after")
     def _complete(self) -> "Area":
@@ -47,9 +53,10 @@ class Area(Entry):
         numbers = [n for point in self.points or () for n in point] or [
             getattr(self, key) for key in needs
         ]
-        if self.unit == "fraction" and max(map(abs, numbers)) > 3:
+        if self.unit in ("fraction", "height", "norm") and max(map(abs, numbers)) > 3:
             raise ValueError(
-                f'{self.name!r} lies far off the screen in fractions; add unit = "px" or "mm"'
+                f'{self.name!r} lies far off the screen in the unit "{self.unit}"; add '
+                'unit = "px", "pix", "mm" or "deg"'
             )
         return self
 
@@ -81,5 +88,5 @@ class AreaSettings(Section):
         return areas
 
 
-def as_tables(areas: tuple[Area, ...]) -> list[dict[str, Any]]:
+def as_tables(areas: Iterable[Area]) -> list[dict[str, Any]]:
     return [area.model_dump(mode="json", exclude_none=True) for area in areas]

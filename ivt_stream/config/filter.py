@@ -11,6 +11,13 @@ _BARE = {"tobii_eye_offset_interpolation": False, "smoothing": "none"}
 PRESETS: dict[str, dict[str, Any]] = {
     "prolab-fixation": {},
     "prolab-attention": {"threshold": 100.0},
+    "adaptive": {
+        "adaptive_threshold": True,
+        "threshold": 18.0,
+        "gap_fill": True,
+        "gap_fill_max_ms": 55.0,
+        "merge_fix_max_angle_deg": 0.7,
+    },
     "strict": {**_BARE, "merge_close_fixations": False, "discard_short_fixations": False},
     "olsen-2012": {
         **_BARE,
@@ -24,8 +31,8 @@ PRESETS: dict[str, dict[str, Any]] = {
 class FilterSettings(Section):
     """Filter"""
 
-    preset: Literal["prolab-fixation", "prolab-attention", "strict", "olsen-2012"] = Field(
-        "prolab-fixation", description="a set of defaults, which the other settings override"
+    preset: Literal["prolab-fixation", "prolab-attention", "adaptive", "strict", "olsen-2012"] = (
+        Field("prolab-fixation", description="a set of defaults, which the other settings override")
     )
     max_latency_ms: float = Field(
         300.0,
@@ -97,6 +104,15 @@ class FilterSettings(Section):
     )
     threshold: float = Field(
         30.0, gt=0, le=10_000, description="degrees a second from which a sample is a saccade"
+    )
+    adaptive_threshold: bool = Field(
+        False, description="raise the threshold with the noise; the set threshold is its floor"
+    )
+    adaptive_noise_factor: float = Field(
+        4.0, gt=0, le=100, description="standard deviations of noise that are not a saccade"
+    )
+    adaptive_window_ms: float = Field(
+        55.0, gt=0, le=500, description="the window in which the adaptive threshold averages noise"
     )
     merge_close_fixations: bool = Field(True, description="join fixations close in time and space")
     merge_fix_max_gap_ms: float = Field(

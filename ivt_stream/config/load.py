@@ -40,13 +40,13 @@ def load_settings(config: Path | None, flags: Mapping[str, Any]) -> Settings:
     return validate(Settings, values, origins)
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Path, max_bytes: int = MAX_TOML_BYTES) -> dict[str, Any]:
     """The file's table, with its top-level keys folded."""
     try:
         with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_TOML_BYTES + 1)
-        if len(text) > MAX_TOML_BYTES:
-            raise UserError(f"{path} is larger than {MAX_TOML_BYTES // 2**20} MiB, the limit")
+            text = file.read(max_bytes + 1)
+        if len(text) > max_bytes:
+            raise UserError(f"{path} is larger than {max_bytes // 2**20} MiB, the limit")
         table = tomli.loads(text)
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None

@@ -16,7 +16,10 @@ class MonitorSettings(Section):
         "127.0.0.1", description="the address that it listens on; beyond loopback it needs a token"
     )
     monitor_token: SecretStr | None = Field(
-        None, description="what a browser must give to see the page", json_schema_extra=NO_FLAG
+        None, description="what a browser must give to use the page", json_schema_extra=NO_FLAG
+    )
+    monitor_trial_loss: float = Field(
+        0.2, ge=0, le=1, description="a trial that lost a greater share of gaze is shown as poor"
     )
 
     @field_validator("monitor_host")

@@ -1,6 +1,7 @@
 """What all sections of the settings share: how they take values as people type them."""
 
 import re
+from functools import lru_cache
 from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator, model_validator
@@ -9,6 +10,7 @@ _DECIMAL_COMMA = re.compile(r"\s*-?\d+,\d+\s*")
 _THOUSANDS = re.compile(r"\s*-?[1-9]\d{0,2},\d{3}\s*")
 
 
+@lru_cache(maxsize=4096)
 def fold(name: str) -> str:
     """The form in which keys and choices are compared."""
     return re.sub(r"[\s_-]+", "_", name.strip().lower())
@@ -39,6 +41,8 @@ class Section(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _as_typed(cls, value: Any, info: ValidationInfo) -> Any:
+        if not isinstance(value, str | bool):
+            return value
         annotation = cls.model_fields[str(info.field_name)].annotation
         kinds = (annotation, *get_args(annotation))
         if isinstance(value, bool) and (float in kinds or int in kinds):

@@ -12,6 +12,10 @@ class ServiceSettings(Section):
     """Service"""
 
     record: Path | None = Field(None, description="record each run into a new folder in this one")
+    wait_for_session: bool = Field(
+        False, description="record nothing until a script or the monitor starts a session"
+    )
+    lsl: bool = Field(False, description="also send gaze and events to Lab Streaming Layer")
     monitor: bool = Field(False, description="also serve the live page")
     seconds: float | None = Field(None, gt=0, le=1e8, description="stop after this long")
     gaze_interval_ms: float = Field(

@@ -3,11 +3,18 @@
 from typing import Literal, TypeAlias
 
 from ivt_stream.messages.base import Event
+from ivt_stream.messages.procedures import Calibration as Calibration
+from ivt_stream.messages.procedures import Validation as Validation
+from ivt_stream.messages.study import SessionEnd as SessionEnd
+from ivt_stream.messages.study import SessionStart as SessionStart
+from ivt_stream.messages.study import TrialEnd as TrialEnd
+from ivt_stream.messages.study import TrialStart as TrialStart
 
 
 class Start(Event, frozen=True):
-    """Early and provisional: one end or one retract with the same `id` follows. `late` says that
-    the moment has passed, so no display should react to it."""
+    """Early and provisional: one end or one retract with the same `id` follows. An end may also
+    come without a start. `late` says that the message was delayed on its way, so no display
+    should react to it."""
 
     id: int
     start_us: int
@@ -62,6 +69,7 @@ class FixationEnd(End, frozen=True, tag="fixation_end"):
     dispersion_deg: float | None
     pupil_mm: float | None
     aois: tuple[str, ...]
+    overlaps_blink: bool = False
 
 
 class SaccadeEnd(End, frozen=True, tag="saccade_end"):
@@ -84,6 +92,7 @@ class SaccadeEnd(End, frozen=True, tag="saccade_end"):
     mean_velocity_deg_per_sec: float | None
     direction_deg: float | None
     touches_gap: bool
+    overlaps_blink: bool = False
 
 
 class GapEnd(End, frozen=True, tag="gap_end"):
@@ -95,6 +104,25 @@ class GapEnd(End, frozen=True, tag="gap_end"):
 
 class UnclassifiedEnd(End, frozen=True, tag="unclassified_end"):
     """Gaze that is neither: a fixation that was too short, or samples without a velocity."""
+
+
+class BlinkStart(Event, frozen=True, tag="blink_start"):
+    """A blink seems to have begun at `start_us`. One `blink_end` with the same `id` follows, or
+    one retract if it was no blink after all."""
+
+    id: int
+    start_us: int
+
+
+class BlinkEnd(Event, frozen=True, tag="blink_end"):
+    """A whole blink, found from the eyes' `openness` or from a `gap`. Blinks lie over the four
+    final kinds, and take no part in their tiling. One may come without a `blink_start`."""
+
+    id: int
+    start_us: int
+    end_us: int
+    duration_us: int
+    method: Literal["openness", "gap"]
 
 
 class Timeline(Event, frozen=True, tag="timeline"):
@@ -142,11 +170,27 @@ class AoiExit(AoiEvent, frozen=True, tag="aoi_exit"):
     reason: Literal["left", "lost", "replaced", "finished"]
 
 
+class AoiCross(Event, frozen=True, tag="aoi_cross"):
+    """The raw sample at `time_us` is the first inside an area that has `on_cross`."""
+
+    aoi: str
+    time_us: int
+    x: float | None
+    y: float | None
+    x_mm: float | None
+    y_mm: float | None
+    x_px: float | None
+    y_px: float | None
+
+
 class EventsLost(Event, frozen=True, tag="events_lost"):
-    """The events from `from_seq` to `to_seq`, inclusive, are gone from the history."""
+    """The events from `from_seq` to `to_seq`, inclusive, are gone from the history. With
+    `end_unknown`, a subscriber was cut off until the run was over, so it cannot tell how many
+    events followed, if any."""
 
     from_seq: int
     to_seq: int
+    end_unknown: bool = False
 
 
 AnyEvent: TypeAlias = (
@@ -164,5 +208,14 @@ AnyEvent: TypeAlias = (
     | AoiEnter
     | AoiDwell
     | AoiExit
+    | AoiCross
+    | BlinkStart
+    | BlinkEnd
+    | SessionStart
+    | SessionEnd
+    | TrialStart
+    | TrialEnd
+    | Validation
+    | Calibration
     | EventsLost
 )

@@ -7,6 +7,9 @@ from msgspec import Struct
 from ivt_stream.messages.base import Message
 from ivt_stream.screen import Screen
 
+#: A service repeats its status every second. One that is silent for this long may be gone.
+SILENT_S = 2.5
+
 ClockName: TypeAlias = Literal["system_time_stamp", "recording", "simulation"]
 
 
@@ -22,6 +25,8 @@ class OpenFixation(Message, frozen=True, tag="fixation"):
     y_mm: float | None
     x_px: float | None
     y_px: float | None
+    #: Once the filter is sure that this fixation will end as one, the `start_us` that it will have.
+    sure_start_us: int | None = None
 
 
 class Gaze(Message, frozen=True, tag="gaze"):
@@ -44,6 +49,16 @@ class Alarm(Struct, frozen=True):
     text: str
 
 
+class TrialQuality(Struct, frozen=True):
+    """Loss and precision in the trial that began at `start_us`: so far, or `final`."""
+
+    trial: int
+    start_us: int
+    loss: float | None
+    precision_deg: float | None
+    final: bool
+
+
 class Quality(Message, frozen=True, tag="quality"):
     """Data quality over the last `window_ms`. Loss is a share from 0 to 1."""
 
@@ -58,6 +73,10 @@ class Quality(Message, frozen=True, tag="quality"):
     distance_mm: float | None
     lag_ms: float | None
     alarms: tuple[Alarm, ...]
+    #: `distance_mm` is a number that the user gave.
+    distance_assumed: bool = False
+    #: The open trial, and the last few that have ended.
+    trials: tuple[TrialQuality, ...] = ()
 
 
 class SourceInfo(Struct, frozen=True):
@@ -93,6 +112,8 @@ class Info(Message, frozen=True, tag="info"):
     max_latency_ms: float | None
     look_ahead_ms: dict[str, float]
     merge_horizon_ms: float | None
+    #: The run has started the embedded broker, which ends with it.
+    own_broker: bool = False
 
 
 class Status(Message, frozen=True, tag="status"):

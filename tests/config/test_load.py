@@ -3,7 +3,7 @@ import pytest
 from ivt_stream.cli.main import COMMANDS, main
 from ivt_stream.config.load import load_settings
 from ivt_stream.errors import UserError
-from tests.support.programs import ROOT
+from tools.support.programs import ROOT
 
 CLEAN = 'threshold = 42.5\neye = "left"\nscreen_px = "1920x1080"\n'
 
