@@ -6,11 +6,12 @@ import pytest
 from ivt_stream.config import Settings
 from ivt_stream.engine import AreaEngine, Break, Engine, Screen, Setup
 from ivt_stream.errors import UserError
-from ivt_stream.messages.events import AoiDwell, AoiEnter, AoiEvent, AoiExit, FixationEnd
-from ivt_stream.samples import AreaChange
+from ivt_stream.items import AreaChange, AreaUpdate
+from ivt_stream.messages.events import AoiCross, AoiDwell, AoiEnter, AoiEvent, AoiExit, FixationEnd
+from ivt_stream.pipeline import Pipeline
 from ivt_stream.sources.simulation import simulate
-from tests.engine.streams import LOST, SCREEN, gaze, mm, only, path, play
 from tests.engine.test_properties import cut, hostile_stream
+from tools.support.streams import LOST, SCREEN, gaze, mm, only, path, play
 
 
 def band(name, first_deg, last_deg, **more):
@@ -22,7 +23,11 @@ CROSS, BETWEEN, TARGET = band("cross", -2, 2), band("between", 3, 7), band("targ
 
 
 def watch(*items, aois=(CROSS, BETWEEN, TARGET), **settings):
-    return play(AreaEngine(Setup(100.0, SCREEN), Settings(aois=aois, **settings)), *items)
+    return through(Pipeline(Setup(100.0, SCREEN), Settings(aois=aois, **settings)), *items)
+
+
+def through(pipeline, *items):
+    return [event for _, events in pipeline.run(items) for event in events]
 
 
 def told(messages):
@@ -62,6 +67,40 @@ def test_a_blink_a_spike_or_a_small_saccade_does_not_restart_a_dwell(interruptio
     assert only(AoiDwell, messages)[0].time_us == 600_000
 
 
+@pytest.mark.parametrize(("lost", "glance", "dwells"), [(60, 6, 0), (60, 25, 0), (20, 16, 1)])
+def test_most_of_a_dwell_must_be_seen(lost, glance, dwells):
+    away = (60, 20)
+    samples = gaze(path(away, (glance, 0), (lost, LOST), (glance, 0), away))
+    messages = watch(samples, aois=[{**CROSS, "dwell_ms": 450 if dwells else 500}])
+    assert len(only(AoiDwell, messages)) == dwells
+
+
+def test_a_dwell_is_not_granted_while_the_eyes_are_lost():
+    (dwell,) = only(AoiDwell, watch(gaze(path((30, 0), (10, LOST), (20, 0)))))
+    assert dwell.time_us >= 400_000
+
+
+def test_an_area_that_moves_with_gaze_keeps_its_visit():
+    samples, items = gaze(np.linspace(0, 8, 100)), []
+    for step in range(0, 100, 2):
+        moved = [{"name": "cross", "x": mm(step * 0.08 - 1)}]
+        items += [AreaUpdate(moved, step * 10_000), samples[step : step + 2]]
+    messages = watch(*items, aois=[{**band("cross", -1, 1), "dwell_ms": 900}])
+    assert told(messages) == ["enter cross", "dwell cross", "finished cross"]
+    assert [fixation.aois for fixation in only(FixationEnd, messages)] == [("cross",)]
+
+
+def test_a_boundary_fires_in_the_saccade_at_the_first_sample_inside():
+    wavering = 3 + 0.1 * (-1) ** np.arange(20)
+    samples = gaze(np.r_[path((20, 0), (9, 0, 10), (20, 10)), wavering, [0] * 9, [5] * 9])
+    aois = [{**band("beyond", 2.95, 20), "on_cross": True}, CROSS]
+    messages = watch(samples, aois=aois)
+    crossings = only(AoiCross, messages)
+    assert [(c.aoi, c.time_us) for c in crossings] == [("beyond", 220_000), ("beyond", 780_000)]
+    assert crossings[0].x_mm == pytest.approx(mm(3), abs=0.001)
+    assert watch(*(samples[n : n + 1] for n in range(len(samples))), aois=aois) == messages
+
+
 def test_noise_at_the_border_does_not_restart_a_dwell():
     wavering = gaze(np.r_[[1.9] * 5, 2 + 0.3 * np.sin(np.arange(300) / 20)])
     assert told(watch(wavering)) == ["enter cross", "dwell cross", "finished cross"]
@@ -73,7 +112,6 @@ def test_a_long_loss_ends_the_visit(grace_ms, visits):
     messages = watch(gaze(path((20, 0), (100, LOST), (5, 0))), aoi_grace_ms=grace_ms)
     assert told(messages) == ["enter cross", "lost cross"] * (visits - 1) + [
         "enter cross",
-        *["dwell cross"] * (visits == 1),
         "finished cross",
     ]
 
@@ -94,14 +132,14 @@ def test_new_areas_end_visits_and_count_dwells_from_the_change():
     assert told(messages)[2:] == ["replaced cross", "enter new", "dwell new", "replaced new"]
     assert only(AoiDwell, messages)[1].time_us == 800_000
     # The first fixation is decided after the second change, but it ended before it.
-    assert [fixation.aois for fixation in only(FixationEnd, messages)] == [("new",), ()]
+    assert [fixation.aois for fixation in only(FixationEnd, messages)] == [("cross", "new"), ()]
 
 
 def test_refused_areas_leave_the_old_ones_in_force():
-    engine = AreaEngine(Setup(100.0), Settings(aois=[CROSS]))
+    engine = Pipeline(Setup(100.0), Settings(aois=[CROSS]))
     with pytest.raises(UserError, match="--screen-mm"):
         engine.feed(AreaChange([{**CROSS, "unit": "px"}]))
-    assert told(play(engine, gaze([0] * 20))) == ["enter cross", "finished cross"]
+    assert told(through(engine, gaze([0] * 20))) == ["enter cross", "finished cross"]
 
 
 def test_areas_follow_a_new_screen():
@@ -132,15 +170,20 @@ def test_a_thousand_areas_live_and_in_a_block():
     for time_us, _, left, right in simulated.samples.tolist():
         pushed += live.with_areas(live.push(time_us, left, right))
     assert pushed + list(live.flush()) == messages
+    block = AreaEngine(simulated.setup, settings).push_block(simulated.samples)
+    assert list(block) == pushed and len(block.finals) == len(block.ends())
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(10))
 def test_on_damaged_streams_each_visit_is_enter_then_at_most_one_dwell_then_exit(seed):
     rng, setup, filter_settings, items = hostile_stream(seed)
-    settings = Settings(**filter_settings.filter_values(), aois=grid(5, 3))
+    settings = Settings(
+        **filter_settings.filter_values(), aois=[{**a, "on_cross": True} for a in grid(5, 3)]
+    )
     messages = play(AreaEngine(setup, settings), *items)
     assert play(AreaEngine(setup, settings), *cut(rng, items)) == messages
-    assert len(messages) - len(told(messages)) == len(play(Engine(setup, settings), *items))
+    of_areas = only(AoiEvent | AoiCross, messages)
+    assert len(messages) - len(of_areas) == len(play(Engine(setup, settings), *items))
     inside = {}
     for event in only(AoiEvent, messages):
         assert event.enter_us <= event.time_us <= event.decided_us

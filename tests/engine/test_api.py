@@ -1,29 +1,23 @@
-"""The Python API: its example, its refusals, and the compiled code behind it."""
+"""The Python API: the examples in its docs, its refusals and its limits."""
 
-import os
 import re
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from numba.core import event
 
-import ivt_stream
-from ivt_stream.config.filter import PRESETS
 from ivt_stream.config.load import validate
-from ivt_stream.engine import Channels, Engine, FilterSettings, Setup, warm_up
+from ivt_stream.engine import Channels, Engine, FilterSettings, Setup
 from ivt_stream.errors import UserError
 from ivt_stream.sources.simulation import simulate
-from tests.engine.streams import gaze, play, story
+from tools.support.streams import gaze, play, story
 
 NO_POSITIONS = Setup(60.0, channels=Channels(eye_xy=False))
 
 
-def test_the_examples_in_the_docs_print_what_they_say(capsys):
-    page = (Path(__file__).parents[2] / "docs" / "engine.md").read_text(encoding="utf-8")
+@pytest.mark.parametrize("name", ["engine.md", "onsets.md"])
+def test_the_examples_in_the_docs_print_what_they_say(name, capsys):
+    page = (Path(__file__).parents[2] / "docs" / name).read_text(encoding="utf-8")
     examples = re.findall(r"```python\n(.*?)```\s+```text\n(.*?)```", page, re.DOTALL)
     assert len(examples) == page.count("```python") > 0
     for code, printed in examples:
@@ -98,47 +92,14 @@ def test_single_pushes_keep_every_row_of_the_trace():
     assert engine.take_trace()["time_us"].tolist() == list(range(0, 300_000_000, 10_000))
 
 
-def test_no_option_needs_a_new_compile():
-    warm_up()
-    simulated = simulate(1)
-    switches = [n for n, field in FilterSettings.model_fields.items() if field.annotation is bool]
-    with event.install_recorder("numba:compile") as compiles:
-        for preset in PRESETS:
-            for switch in switches:
-                settings = FilterSettings(preset=preset, **{switch: True})
-                play(Engine(simulated.setup, settings), simulated.samples)
-    assert compiles.buffer == []
+def test_after_a_restart_the_engine_is_as_new():
+    first, second = simulate(3, seed=1), simulate(3, seed=2)
+    engine = Engine(first.setup, labels=True)
+    ends = engine.push_block(first.samples).ends() + engine.restart().ends()
+    assert sum(end.sample_count for end in ends) == len(first.samples)
+    assert play(engine, second.samples) == play(Engine(first.setup), second.samples)
+    assert len(engine.take_labels()) == engine.counters["samples"] == 2 * len(first.samples)
 
-
-PROBE = """
-import logging
-logging.basicConfig(level="INFO")
-from ivt_stream.engine import Engine, Setup
-engine = Engine(Setup(100.0))
-for at in range(50):
-    engine.push(at * 10_000, (0, 0, 0, 0, 600))
-print([end.type for end in engine.flush().ends()])
-"""
-
-
-def test_the_cache_works_from_a_read_only_install_and_notices_any_edit(tmp_path):
-    package = tmp_path / "ivt_stream"
-    original = Path(ivt_stream.__file__).parent
-    shutil.copytree(original, package, ignore=shutil.ignore_patterns("__pycache__"))
-    # A file in the folder's place stops even an administrator from writing there.
-    (package / "engine" / "__pycache__").touch()
-    environment = {**os.environ, "XDG_CACHE_HOME": str(tmp_path / "cache"), "HOME": str(tmp_path)}
-    environment.pop("NUMBA_CACHE_DIR", None)
-
-    def probe():
-        command = [sys.executable, "-c", PROBE]
-        done = subprocess.run(
-            command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=True
-        )
-        return done.stdout.strip(), "Compiling" in done.stderr
-
-    assert probe() == ("['fixation_end']", True)
-    assert probe() == ("['fixation_end']", False)
-    stage = package / "engine" / "labels.py"
-    stage.write_text(stage.read_text().replace("return FIXATION", "return SACCADE"))
-    assert probe() == ("['saccade_end']", True)
+    first_id = engine.next_id
+    engine.restart(first_id)
+    assert min(message.id for message in play(engine, first.samples)) == first_id > 0

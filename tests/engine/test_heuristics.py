@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ivt_stream.engine import Eye, make_samples
-from tests.engine.streams import BARE, LOST, gaze, letters, trace
+from tools.support.streams import BARE, LOST, gaze, letters, trace
 
 
 def two_samples(on_screen, from_own_eye, recorded=None, one_eye=False):

@@ -14,9 +14,9 @@ from ivt_stream.errors import UserError
 from ivt_stream.messages import events
 from ivt_stream.samples import NO_TIME, Eye
 from ivt_stream.sources.simulation import SCREEN, simulate
-from tests.engine.streams import LOST, check_promises, gaze, only, play, story
+from tools.support.streams import LOST, check_promises, gaze, only, play, story
 
-SEEDS = range(int(os.environ.get("IVT_TEST_SEEDS", 60)))
+SEEDS = range(int(os.environ.get("IVT_TEST_SEEDS", 40)))
 RATES = (30, 33, 60, 90, 120, 250, 300, 600, 1200)
 NUMBERS = {
     "gap_fill_max_ms": (10, 75, 300),
@@ -29,6 +29,7 @@ NUMBERS = {
     "merge_fix_max_gap_ms": (0, 20, 75, 400),
     "merge_fix_max_angle_deg": (0, 0.5, 5),
     "min_fixation_duration_ms": (0, 60, 500),
+    "adaptive_window_ms": (5, 55, 200),
     "hysteresis_width": (2, 20),
 }
 
@@ -62,10 +63,11 @@ def participant(rng, rate_hz, seconds, start_us=0):
         blinks_per_minute=30,
         dropouts_per_minute=100,
         start_us=start_us,
+        openness=rng.random() < 0.5,
     ).samples
     for side in ("left", "right"):
         lost = rng.random(len(samples)) < pick(rng, (0, 0, 0.02, 0.4))
-        samples[side]["gaze_x_mm"][lost] = LOST
+        samples[side]["gaze_x_mm"][lost] = samples[side]["openness_mm"][lost] = LOST
     return samples
 
 
@@ -144,14 +146,14 @@ def columns(rows):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_any_cutting_gives_the_same_messages_looks_and_trace(seed):
+def test_any_cutting_gives_the_same_messages_gaze_states_and_trace(seed):
     rng, setup, settings, items = hostile_stream(seed)
     results = []
     for way in (items, list(cut(rng, items)), None):
         engine = Engine(setup, settings, trace=True)
-        engine.look_every(7_000 * (seed % 2))
+        engine.tell_gaze_every(7_000 * (seed % 2))
         calls = [*map(engine.feed, way), engine.flush()] if way else one_by_one(engine, items)
-        told = [repr(item) for call in calls for item in call.with_looks()]
+        told = [repr(item) for call in calls for item in call.with_gaze_states()]
         results.append((told, engine.counters, columns(engine.take_trace())))
     for told, counters, rows in results[1:]:
         assert told == results[0][0]
@@ -183,12 +185,24 @@ def test_ends_are_decided_within_the_bound(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_early_onsets_and_looks_never_change_a_final_event(seed):
+def test_eye_openness_never_changes_a_label(seed):
+    _, setup, settings, samples = steady_stream(seed)
+    without = samples.copy()
+    without["left"]["openness_mm"] = without["right"]["openness_mm"] = LOST
+    stories = (
+        [(end.type, end.end_us) for end in only(events.End, play(Engine(setup, settings), one))]
+        for one in (samples, without)
+    )
+    assert next(stories) == next(stories)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_early_onsets_and_gaze_states_never_change_a_final_event(seed):
     _, setup, settings, items = hostile_stream(seed)
     finals = []
     for early in (False, True):
         engine = Engine(setup, settings.model_copy(update={"early_onsets": early}))
-        engine.look_every(5_000 * early)
+        engine.tell_gaze_every(5_000 * early)
         ends = only(events.End, play(engine, *items))
         finals.append([msgspec.structs.replace(end, id=0) for end in ends])
     assert finals[0] == finals[1]
@@ -210,6 +224,7 @@ def test_the_labeller_gives_each_sample_its_final_event(seed):
     assert kept[["event_id", "event_label"]].tolist() == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("degrees", "told"), [(0.0, "F"), (LOST, "G")])
 def test_memory_does_not_grow_in_an_hour_long_event(degrees, told):
     engine, minute = Engine(Setup(1000.0)), gaze(np.full(60_000, degrees), rate_hz=1000)

@@ -7,7 +7,7 @@ import pytest
 
 from ivt_stream.engine import Channels, Engine, Eye, FilterSettings, Setup, make_samples
 from ivt_stream.messages.events import End, FixationEnd, SaccadeEnd
-from tests.engine.streams import (
+from tools.support.streams import (
     BARE,
     LOST,
     SCREEN,

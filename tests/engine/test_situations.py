@@ -6,7 +6,7 @@ import pytest
 from ivt_stream.engine import Break, Channels, Engine, Setup
 from ivt_stream.messages.events import End, GapEnd, RateChange, SaccadeEnd, Timeline
 from ivt_stream.samples import NO_TIME
-from tests.engine.streams import (
+from tools.support.streams import (
     LOST,
     SCREEN,
     check_promises,
@@ -172,3 +172,31 @@ def test_a_source_that_loses_its_eye_positions_makes_no_saccade():
         after[side]["eye_x_mm"] = after[side]["eye_y_mm"] = LOST
     messages = run(gaze(np.zeros(50)), Setup(100.0, SCREEN, Channels(eye_xy=False)), after)
     assert story(messages) == "FF"
+
+
+def with_directions(samples):
+    """As Pro Lab exports them: exact directions, and points that are rounded."""
+    for eye in (samples["left"], samples["right"]):
+        ray = np.array([eye["gaze_x_mm"] - eye["eye_x_mm"], 0 * eye["eye_y_mm"], -eye["eye_z_mm"]])
+        eye["dir_x"], eye["dir_y"], eye["dir_z"] = ray / np.linalg.norm(ray, axis=0)
+        eye["gaze_x_mm"] = eye["gaze_x_mm"].round()
+    return samples
+
+
+def test_a_lost_eye_is_rebuilt_from_the_directions_and_not_from_rounded_points():
+    degrees = np.arange(40) * 0.013
+    samples = with_directions(gaze(np.where(np.arange(40) < 10, degrees - 1, LOST), degrees))
+    np.testing.assert_allclose(trace(samples, smoothing="none")["velocity"], 1.3, rtol=0.01)
+
+
+@pytest.mark.parametrize("settings", [{}, {"smoothing": "moving_average"}, {"preset": "adaptive"}])
+@pytest.mark.parametrize("placeholder", [{"dir_z": 0.93969}, {"eye_z_mm": 9.1, "dir_z": LOST}])
+def test_no_measure_comes_from_an_impossible_direction(settings, placeholder):
+    samples = with_directions(gaze(path((30, 0), (10, LOST), (1, 3), (30, 5), (3, 5, 9), (30, 9))))
+    for name, value in placeholder.items():
+        samples["left"][name][40] = samples["right"][name][40] = value
+    *doubtful, real = only(SaccadeEnd, run(samples, **settings))
+    measures = [(s.amplitude_deg, s.peak_velocity_deg_per_sec) for s in doubtful]
+    assert measures == [(None, None)]
+    assert real.amplitude_deg == pytest.approx(4, abs=0.1)
+    assert np.nanmax(trace(samples, **settings)["velocity"]) < 120
