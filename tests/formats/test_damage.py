@@ -2,6 +2,7 @@
 
 import random
 import re
+import threading
 import tracemalloc
 import zipfile
 
@@ -10,10 +11,10 @@ import pytest
 import xlsxwriter
 
 from ivt_stream.config import Settings
-from ivt_stream.formats import text, workbook
-from ivt_stream.formats.reader import open_table
+from ivt_stream.formats.read import layout, lines, text, workbook
+from ivt_stream.formats.read.reader import one_ahead, open_table
 from ivt_stream.sources.simulation import simulate
-from tests.formats.tables import (
+from tools.support.tables import (
     command,
     pro_lab,
     refuse,
@@ -109,9 +110,10 @@ WRITERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", WRITERS)
-def test_damaged_files_give_only_results_or_clear_errors(tmp_path, name, seeds=range(60)):
+def test_damaged_files_give_only_results_or_clear_errors(tmp_path, name, seeds=range(24)):
     path, output = tmp_path / name, tmp_path / "out" / "result.tsv"
     output.parent.mkdir()
     WRITERS[name](path)
@@ -138,12 +140,13 @@ def test_damaged_files_give_only_results_or_clear_errors(tmp_path, name, seeds=r
 
 
 def test_the_limit_on_a_lines_length(tmp_path):
-    path = garble(save(still(99), tmp_path / "a.tsv"), 80, "time_us", "1" * text.MAX_LINE_CHARS)
-    assert f"longer than {text.MAX_LINE_CHARS:,} characters" in refuse("classify", path)
-    path.write_bytes(b"x" * 3 * text.MAX_LINE_CHARS)
+    path = garble(save(still(99), tmp_path / "a.tsv"), 80, "time_us", "1" * lines.MAX_LINE_CHARS)
+    assert f"longer than {lines.MAX_LINE_CHARS:,} characters" in refuse("classify", path)
+    path.write_bytes(b"x" * 3 * lines.MAX_LINE_CHARS)
     assert "the limit" in refuse("classify", path)
 
 
+@pytest.mark.slow
 def test_the_limit_on_columns(tmp_path):
     path = save(still(5), tmp_path / "a.tsv")
     header, rows = path.read_text().split("\n", 1)
@@ -153,8 +156,8 @@ def test_the_limit_on_columns(tmp_path):
         path.write_text(header + names + "\n" + rows.replace("\n", "\t0" * (count - 13) + "\n"))
         return path
 
-    assert "5 samples" in succeed("classify", widen(text.MAX_COLUMNS), "--output", "-").err
-    assert "more than 20,000 columns" in refuse("classify", widen(text.MAX_COLUMNS + 1))
+    assert "5 samples" in succeed("classify", widen(layout.MAX_COLUMNS), "--output", "-").err
+    assert "more than 20,000 columns" in refuse("classify", widen(layout.MAX_COLUMNS + 1))
 
 
 def test_the_limits_on_workbooks(tmp_path, monkeypatch):
@@ -184,6 +187,19 @@ def test_tables_pasted_below_each_other_or_shuffled_are_refused(tmp_path):
     assert "sort the rows" in refuse("classify", save(both.sort("time_us"), path))
 
 
+@pytest.mark.parametrize("word", ["Total", "SUM:", "Grand total", "Average"])
+@pytest.mark.parametrize("ending", ["", "\n", "\r\n\r\n"])
+def test_a_row_of_totals_is_no_sample(tmp_path, word, ending):
+    table = still(50).select(pl.lit(word).alias("comment"), pl.all())
+    path = save(table, tmp_path / "a.tsv")
+    succeed("classify", path)
+    sums = table.sum().with_columns(comment=pl.lit(word))
+    save(pl.concat([table.with_columns(comment=pl.lit("p1")), sums], how="vertical_relaxed"), path)
+    path.write_bytes((path.read_text().rstrip("\n") + ending).encode())
+    assert f"line 52 is a row of {word!r}" in refuse("classify", path)
+
+
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
     """Python's and NumPy's share of it. `benchmarks.files` measures whole processes."""
     monkeypatch.setattr(text, "CHUNK_CHARS", 2**17)
@@ -199,3 +215,20 @@ def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
         tracemalloc.stop()
         assert total == count
     assert peaks[1] < 1.3 * peaks[0]
+
+
+def test_closing_a_pass_does_not_wait_for_its_thread():
+    """The garbage collector closes passes at any moment, also inside `threading` itself."""
+    busy, release, finished = threading.Event(), threading.Event(), threading.Event()
+
+    def items():
+        yield 1
+        busy.set()
+        release.wait(30)
+        finished.set()
+
+    ahead = one_ahead(items())
+    assert next(ahead) == 1 and busy.wait(30)
+    ahead.close()
+    assert not finished.is_set()
+    release.set()

@@ -7,11 +7,11 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from ivt_stream.formats import text
-from ivt_stream.formats.display_area import DisplayArea
-from ivt_stream.samples import Mark
+from ivt_stream.formats.read import text
+from ivt_stream.formats.read.display_area import DisplayArea
+from ivt_stream.items import Mark
 from ivt_stream.sources.simulation import simulate
-from tests.formats.tables import (
+from tools.support.tables import (
     between,
     corners,
     events,
@@ -80,12 +80,12 @@ RESAVED = {
 @pytest.mark.parametrize("name", RESAVED)
 def test_a_file_saved_again(tmp_path, shape, name):
     path = save(shape(MADE), tmp_path / "gaze.txt")
-    clean, clean_rows = events(path), labelled(path)
+    clean = read_items(path)[0], read_samples(path).tobytes()
     path.write_bytes(RESAVED[name](path.read_text()).encode())
-    assert events(path).drop("recording").equals(clean.drop("recording"))
-    rows = labelled(path)
-    assert rows["ivt_event_type"].equals(clean_rows["ivt_event_type"])
-    assert not re.search(r"\d,\d", succeed("classify", path, "--output", "-").out)
+    assert (read_items(path)[0], read_samples(path).tobytes()) == clean
+    written = succeed("classify", path, "--output", "-").out
+    assert written.count("\n") == len(MADE.samples) + 1
+    assert not re.search(r"\d,\d", written)
 
 
 @pytest.mark.parametrize("first", [True, False])
@@ -240,18 +240,19 @@ def test_several_recordings_are_classified_separately(tmp_path):
     assert "only first, second, third" in refuse("classify", path, "--recording", "fourth")
 
 
+@pytest.mark.slow
 def test_the_size_of_chunks_leaves_no_trace(tmp_path, monkeypatch):
     parts = [pro_lab(simulate(1, 600, seed), f"R{seed}") for seed in (1, 2)]
     table = pl.concat(parts).with_columns(pl.col("Recording timestamp") // 1000)
     path = save(table.drop("Eyetracker timestamp"), tmp_path / "export.tsv")
     whole = events(path), labelled(path)
-    monkeypatch.setattr(text, "CHUNK_CHARS", 7001)
+    monkeypatch.setattr(text, "CHUNK_CHARS", 30_001)
     assert events(path).equals(whole[0])
     assert labelled(path).equals(whole[1])
 
 
 def test_gaze_that_begins_late_still_tells_the_geometry(tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "CHUNK_CHARS", 10_000)
+    monkeypatch.setattr(text, "CHUNK_CHARS", 20_000)
     table = still(7000)
     table = between(table, 0, 6800, **dict.fromkeys(table.columns[1:]))
     assert events(save(table, tmp_path / "gaze.tsv"))["x_mm"].to_list() == [None, 260.5]

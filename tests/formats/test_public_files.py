@@ -2,7 +2,10 @@
 
 import pytest
 
-from tests.formats.tables import events, labelled, read_items, read_samples, refuse, succeed
+from ivt_stream.items import BeginTrial
+from tools.support.tables import events, labelled, read_items, read_samples, refuse, succeed
+
+pytestmark = pytest.mark.slow
 
 GEOMETRY = {"screen_mm": "527x296", "screen_px": "1920x1080", "distance_mm": 650}
 
@@ -47,3 +50,34 @@ def test_real_files_that_cannot_serve_a_command(recordings):
     assert "Raw filter" in refuse("evaluate", folder / "prolab_2019_60hz.tsv")
     assert "never valid" in refuse("classify", folder / "right_eye_only_300hz.tsv", "--eye", "left")
     assert "cut short" in succeed("classify", folder / "sdk_cut_off_90hz.csv").err
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "rate_hz", "count", "width_px"),
+    [
+        ("studio2_60hz.tsv.gz", {}, 60, 13_174, 1920),
+        ("studio2_no_preamble_50hz.tsv", {}, 50, 1231, 1280),
+        ("eprime_60hz.gazedata", {}, 60, 15_265, None),
+        (
+            "psychopy_tobii_controller_90hz.tsv",
+            {"gaze_unit": "height", "distance_mm": 600},
+            90,
+            183,
+            1920,
+        ),
+    ],
+)
+def test_files_of_other_programs(recordings, name, given, rate_hz, count, width_px):
+    path = recordings / "others" / name
+    assert "--screen-mm" in refuse("classify", path)
+    setup, *items = read_items(path, screen_mm="518x324", **given)
+    assert (setup.rate_hz, setup.screen.width_px) == (pytest.approx(rate_hz, rel=0.01), width_px)
+    assert sum(len(item) for item in items if hasattr(item, "dtype")) == count
+    trials = [item for item in items if isinstance(item, BeginTrial)]
+    assert len(trials) == (24 if "eprime" in name else 0)
+
+
+def test_raw_labels_are_known_without_the_name_of_the_filter(recordings, tmp_path):
+    text = (recordings / "dialects/prolab_2019_60hz.tsv").read_bytes()
+    (tmp_path / "a.tsv").write_bytes(text.replace(b"Fixation filter name", b"other"))
+    assert "Raw filter" in refuse("evaluate", tmp_path / "a.tsv")

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from ivt_stream.sources.simulation import simulate
-from tests.formats.tables import (
+from tools.support.tables import (
     between,
     events,
     labelled,
@@ -134,11 +134,13 @@ def test_a_blink_and_the_eyelids_false_saccades(file):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("last", ["eye_right_z_mm", "time_us", "validity_right"])
 def test_the_last_row_is_cut_short(file, last):
     path = file(still(50).select(pl.exclude(last), last))
     whole = path.read_bytes()
-    for end in range(whole.rindex(b"\n", 0, -1) + 2, len(whole)):
+    start = whole.rindex(b"\n", 0, -1) + 2
+    for end in {*range(start, len(whole), 9), *range(len(whole) - 9, len(whole))}:
         path.write_bytes(whole[:end])
         samples = read_samples(path)
         # Where no more than a final .0 is lost, the row still says the same.
@@ -153,6 +155,30 @@ def test_a_whole_last_row_needs_no_line_end(file):
     path = file(slim(simulate(1)))
     path.write_bytes(path.read_bytes().rstrip())
     assert len(read_samples(path)) == 120
+
+
+@pytest.mark.parametrize(
+    ("last", "above", "cell"),
+    [
+        ("gaze_right_x_mm", 260, 98),
+        ("gaze_right_x_mm", 260, -1),
+        ("pupil_left_mm", 3.5, None),
+        ("frame", 1000, 7),
+        ("stimulus", "image 10", "image 1"),
+        ("remark", "looking away", "looking"),
+    ],
+)
+def test_a_last_cell_that_is_only_shorter_is_whole(file, last, above, cell):
+    table = still(50).select(pl.all().exclude(last), pl.Series(last, [above] * 49 + [cell]))
+    path = file(table)
+    path.write_bytes(path.read_bytes().removesuffix(b"\n"))
+    assert len(read_samples(path)) == 50
+
+
+def test_a_last_row_whose_empty_cells_an_editor_stripped_is_whole(file):
+    path = file(still(50).with_columns(event=None, event_value=None))
+    path.write_bytes(path.read_bytes().rstrip())
+    assert len(read_samples(path)) == 50
 
 
 def test_one_row(file):

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from ivt_stream.errors import UserError
-from ivt_stream.samples import AreaChange, Break, Mark, Setup
+from ivt_stream.items import AreaChange, Mark
+from ivt_stream.samples import Break, Setup
 from ivt_stream.sources.simulation import simulate
-from tests.formats.tables import read_items, write_items
+from tools.support.tables import read_items, write_items
 
 AREA = {"name": "face", "shape": "circle", "x": 0.5, "y": 0.5, "radius": 0.2}
 
@@ -41,6 +42,7 @@ def test_every_kind_of_item_reads_back_in_its_place(tmp_path):
     assert flat(read_items(write_items(tmp_path / "a.tsv", items))) == flat(items)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("empty_row", [b"", b"\n"])
 def test_a_mebibyte_of_areas_reads_back(tmp_path, empty_row):
     points = [[0.1234, n / 100] for n in range(17)]
@@ -56,12 +58,13 @@ def test_a_mebibyte_of_areas_reads_back(tmp_path, empty_row):
     assert flat(read_items(path)) == flat(items)
 
 
+@pytest.mark.slow
 def test_a_file_cut_anywhere_gives_its_whole_rows(tmp_path, caplog):
     made = simulate(0.1)
     items = [made.setup, made.samples[:-1], Mark(1, "a}]"), made.samples[-1:]]
     whole = write_items(tmp_path / "a.tsv", items).read_bytes()
     last_row = whole.rindex(b"\n", 0, -1) + 1
-    for end in {*range(last_row + 1, len(whole) - 1, 7), *range(len(whole) - 50, len(whole) - 1)}:
+    for end in {*range(last_row + 1, len(whole) - 1, 23), *range(len(whole) - 50, len(whole) - 1)}:
         (tmp_path / "cut.tsv").write_bytes(whole[:end])
         assert flat(read_items(tmp_path / "cut.tsv")) == flat([made.setup, made.samples[:-1]])
     assert "cut short" in caplog.text

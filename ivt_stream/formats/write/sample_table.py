@@ -13,10 +13,10 @@ from typing import BinaryIO
 import numpy as np
 import polars as pl
 
-from ivt_stream.formats.columns import TEXTS, Columns
-from ivt_stream.formats.output import as_text, write_rows
-from ivt_stream.formats.reader import Block, Table, one_ahead
-from ivt_stream.formats.text import Chunk
+from ivt_stream.formats.read.columns import TEXTS, Columns
+from ivt_stream.formats.read.reader import Block, Table, one_ahead
+from ivt_stream.formats.read.text import Chunk
+from ivt_stream.formats.write.output import as_text, write_rows
 
 #: A column's header, and how many columns before it have the same one.
 ColumnId = tuple[str, int]
@@ -39,8 +39,8 @@ def column_ids(header: Iterable[str]) -> list[ColumnId]:
 
 
 def _cells(texts: pl.Expr) -> pl.Expr:
-    """As they stand in a row."""
-    texts = as_text(texts)
+    """As they stand in a row. A cell of the input that has its guard already keeps just that."""
+    texts = pl.when(texts.str.starts_with("'")).then(texts).otherwise(as_text(texts))
     quoted = '"' + texts.str.replace_all('"', '""', literal=True) + '"'
     return pl.when(texts.str.contains('["\t\n\r]')).then(quoted).otherwise(texts).name.keep()
 

@@ -8,10 +8,11 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from ivt_stream.formats import notes
-from ivt_stream.formats.columns import NOTES_HEADER, SIDES
-from ivt_stream.formats.gaze import EYE_KEYS
-from ivt_stream.formats.output import write_rows
-from ivt_stream.samples import NO_TIME, SAMPLE, AreaChange, Break, Eye, Item, Label, Samples
+from ivt_stream.formats.read.columns import NOTES_HEADER, SIDES
+from ivt_stream.formats.read.gaze import EYE_KEYS
+from ivt_stream.formats.write.output import write_rows
+from ivt_stream.items import Item
+from ivt_stream.samples import NO_TIME, SAMPLE, Eye, Label, Samples
 
 #: Notes that wait for a sample get a row of their own beyond this length, to keep lines short.
 _MAX_WAITING_CHARS = 2**16
@@ -20,10 +21,9 @@ _LABELS = pl.Series([label.name for label in Label])
 
 
 class SlimWriter:
-    """A `Setup` or `Mark` goes in the notes column of the next sample's row.
+    """A note goes in the notes column of the next sample's row. Only notes after the last sample,
+    and very long ones, get a row of their own, which has no time.
 
-    A `Break` is written at once, on a row without a time: no sample may ever follow it. So is
-    an `AreaChange`, which may be long.
     The first block decides which columns the file has.
     """
 
@@ -48,7 +48,7 @@ class SlimWriter:
             self._beside_notes = extra or {}
             self._waiting.append(item)
             self._waiting_chars += len(notes.encode([item]))
-            if isinstance(item, Break | AreaChange) or self._waiting_chars > _MAX_WAITING_CHARS:
+            if self._waiting_chars > _MAX_WAITING_CHARS:
                 self.finish()
         elif len(item):
             more = dict(extra or {})
@@ -61,6 +61,12 @@ class SlimWriter:
         if self._waiting:
             empty = pl.DataFrame(schema=self._schema or _table(np.empty(0, SAMPLE), {}).schema)
             self._write_rows(empty.clear(1).with_columns(**self._beside_notes))
+
+    def finish_without_notes(self) -> None:
+        """For a table whose every row must have a time. One without samples gets its header."""
+        if self._schema is None:
+            empty = _table(np.empty(0, SAMPLE), {NOTES_HEADER: pl.Series([], dtype=pl.String)})
+            write_rows(empty, self._file)
 
     def _write_rows(self, rows: pl.DataFrame) -> None:
         first = self._schema is None

@@ -11,7 +11,7 @@ import fastexcel
 import polars as pl
 
 from ivt_stream.errors import UserError
-from ivt_stream.formats.text import MAX_TITLE_ROWS
+from ivt_stream.formats.read.layout import CERTAIN, MAX_TITLE_ROWS
 
 MAX_UNPACKED_BYTES = 2 * 2**30
 MAX_CELLS = 120_000_000
@@ -39,7 +39,7 @@ def sheet_as_text(path: Path, score: Callable[[Sequence[str]], int]) -> bytes:
     except (zipfile.BadZipFile, zlib.error, EOFError, fastexcel.FastExcelError) as error:
         reason = str(error).splitlines()[0] if str(error) else "it ends early"
         raise UserError(f"it cannot be read as an xlsx workbook ({reason})") from None
-    if best and len(found) > 1:
+    if best >= CERTAIN and len(found) > 1:
         raise UserError(f"the sheets {', '.join(found)} all hold gaze; save each as its own file")
     text = io.BytesIO()
     for frame in list(found.values())[:1]:

@@ -1,0 +1,1 @@
+"""From items and events to files."""
