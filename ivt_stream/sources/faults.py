@@ -43,6 +43,10 @@ def load_scenario(path: Path) -> Scenario:
     return validate(Scenario, table, {key: f"{key} in {path}" for key in (*table, "faults")})
 
 
+def with_faults(cues: Iterator[Cue], path: Path | None) -> Iterator[Cue]:
+    return inject(cues, load_scenario(path)) if path else cues
+
+
 def inject(cues: Iterable[Cue], scenario: Scenario) -> Iterator[Cue]:
     rng = np.random.default_rng(scenario.seed)
     latest_us, connected = 0, True

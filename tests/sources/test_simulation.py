@@ -1,11 +1,9 @@
-from itertools import islice
-
 import numpy as np
 import pytest
 
-from ivt_stream.engine import Label, Labeller, Setup
+from ivt_stream.engine import Label, Labeller
 from ivt_stream.messages.events import GapEnd, SaccadeEnd
-from ivt_stream.sources.simulation import SCREEN, simulate, simulate_endlessly
+from ivt_stream.sources.simulation import CENTRE, Episode, render, simulate
 
 
 def classified(simulated):
@@ -58,11 +56,23 @@ def test_a_seed_gives_the_same_participant():
     assert first == again != other
 
 
-def test_the_endless_stream_has_no_seams():
-    setup, *blocks = islice(simulate_endlessly(90.0), 4)
-    assert setup == Setup(90.0, SCREEN)
-    samples = np.concatenate(blocks)
-    assert set(np.diff(samples["time_us"])) == {11_111, 11_112}
-    for seam in (1800, 3600):
-        x_mm = [samples[side]["gaze_x_mm"][seam - 1 : seam + 1] for side in ("left", "right")]
-        assert np.nanmax(np.abs(np.diff(x_mm))) < 3
+def test_any_slice_of_the_episodes_renders_like_the_whole():
+    episodes = [
+        Episode(0.0, Label.Fixation, *CENTRE, *CENTRE, partial_blink=0.4),
+        Episode(0.5, Label.EyesNotFound, *CENTRE, 100, 100),
+        Episode(0.7, Label.Fixation, 100, 100, 100, 100),
+    ]
+    time_s, rng = np.arange(100) / 100, np.random.default_rng(0)
+    whole, _ = render(episodes, time_s, rng, noise_deg=0)
+    parts = np.concatenate([render(episodes, part, rng, 0)[0] for part in np.split(time_s, 20)])
+    np.testing.assert_equal(parts["left"]["gaze_x_mm"], whole["left"]["gaze_x_mm"])
+    openness_mm = parts["left"]["openness_mm"]
+    assert openness_mm[[0, 10, 30, 60, 90]] == pytest.approx([9.8, 5.9, 9.8, 0, 9.8], abs=0.15)
+
+
+def test_partial_blinks_show_only_in_openness():
+    lids, bare = (simulate(60, seed=2, openness=openness) for openness in (True, False))
+    assert {blink.closure == 1 for blink in lids.blinks} == {True, False}
+    assert {blink.closure for blink in bare.blinks} == {1}
+    assert np.isnan(bare.samples["left"]["openness_mm"]).all()
+    np.testing.assert_equal(lids.samples["left"]["gaze_x_mm"], bare.samples["left"]["gaze_x_mm"])

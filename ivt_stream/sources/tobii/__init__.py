@@ -1,1 +1,1 @@
-"""Live gaze from a Tobii Pro tracker, through either of the two Python bindings of its SDK."""
+"""Live gaze from a Tobii Pro tracker, through `tobii-research` or TittaPy."""

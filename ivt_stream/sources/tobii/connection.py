@@ -1,15 +1,29 @@
-"""Finding a tracker and setting it up. All of it blocks, so it runs off the event loop."""
+"""Connecting to a tracker and setting it up. All of it blocks, so it runs off the event loop."""
 
+import asyncio
 import time
-from typing import NamedTuple
+from collections.abc import Callable
+from contextlib import ExitStack
+from math import isclose
+from typing import Any, NamedTuple, TypeVar
 
-from ivt_stream.config.tracker import TrackerSettings
+from ivt_stream.config import Settings
 from ivt_stream.errors import UserError
-from ivt_stream.formats.display_area import DisplayArea
-from ivt_stream.sources.tobii.device import Corners, Device, Found, Sdk, choose
+from ivt_stream.formats.read.display_area import DisplayArea
+from ivt_stream.loop import in_thread
+from ivt_stream.sources.tobii.device import Corners, Device, Found, Sdk, load_sdk
+
+#: A call into the SDK is left behind after this long, but no more than so many at a time.
+CALL_S, _MAX_STUCK = 30.0, 8
+MAX_LICENCE_BYTES = 2**20
+#: A size that the user has measured may differ from the tracker's by this share.
+_SAME_SIZE = 0.02
+
+T = TypeVar("T")
 
 
 class Connection(NamedTuple):
+    found: Found
     device: Device
     rate_hz: float
     area: DisplayArea
@@ -17,26 +31,68 @@ class Connection(NamedTuple):
     offset_us: int
 
 
-def connect(sdk: Sdk, settings: TrackerSettings, before: Found | None = None) -> Connection:
-    """With `before`, only that same tracker will do. Raises nothing but `UserError`."""
+class Calls:
+    """Makes calls into the SDK, which has no timeouts of its own."""
+
+    def __init__(self) -> None:
+        self._running: list[asyncio.Future[Any]] = []
+
+    async def make(self, failure: str, function: Callable[[], T]) -> T:
+        """Raises nothing but `UserError`, whose text begins with `failure`."""
+
+        def explained() -> T:
+            try:
+                return function()
+            except UserError:
+                raise
+            except Exception as error:
+                reason = str(error)
+            # Raised out here, as the SDK's error would keep the SDK's objects alive.
+            raise UserError(f"{failure}: {reason}")
+
+        self._running = [call for call in self._running if not call.done()]
+        if len(self._running) < _MAX_STUCK:
+            self._running.append(call := asyncio.ensure_future(in_thread(explained)))
+            # Nobody may be waiting any more when it fails.
+            call.add_done_callback(lambda _: call.cancelled() or call.exception())
+            await asyncio.wait([call], timeout=CALL_S)
+            if call.done():
+                return call.result()
+        raise UserError(f"{failure}: the Tobii SDK does not answer")
+
+
+def read_licence(settings: Settings) -> bytes | None:
+    if (path := settings.licence_file) is None:
+        return None
     try:
-        licence = settings.licence_file.read_bytes() if settings.licence_file else None
+        with path.expanduser().open("rb") as file:
+            licence = file.read(MAX_LICENCE_BYTES + 1)
     except OSError as error:
-        raise UserError(f"cannot read {settings.licence_file}: {error.strerror}") from None
-    try:
-        device = _reach(sdk, settings.tracker, before)
-        if licence is not None and (reasons := device.apply_licence(licence)):
+        raise UserError(f"cannot read {path}: {error.strerror}") from None
+    if not 0 < len(licence) <= MAX_LICENCE_BYTES:
+        raise UserError(f"{path} is not a Tobii licence: it is empty, or larger than 1 MiB")
+    return licence
+
+
+def connect(found: Found, settings: Settings, licence: bytes | None) -> Connection:
+    sdk = load_sdk(found.binding)
+    device = sdk.connect(found.address)
+    with ExitStack() as on_failure:
+        on_failure.callback(device.close)
+        if (serial := device.serial()) != found.serial:
+            raise UserError(f"another tracker, {serial}, now has that address")
+        if licence and (reasons := device.apply_licence(licence)):
             raise UserError(f"the tracker refused {settings.licence_file}: {', '.join(reasons)}")
         if settings.frequency and settings.frequency != device.rate_hz():
             if settings.frequency not in (rates := device.rates_hz()):
                 choices = ", ".join(f"{rate:g}" for rate in rates)
                 raise UserError(f"--frequency must be one that this tracker has: {choices}")
             device.set_rate(settings.frequency)
-        return Connection(device, device.rate_hz(), display_area(device.corners()), _offset_us(sdk))
-    except UserError:
-        raise
-    except Exception as error:  # The SDK's errors share no base class.
-        raise UserError(f"cannot use the tracker: {error}") from None
+        area = display_area(device.corners())
+        _check_size(area, settings)
+        connection = Connection(found, device, device.rate_hz(), area, _offset_us(sdk))
+        on_failure.pop_all()
+    return connection
 
 
 def display_area(corners: Corners) -> DisplayArea:
@@ -48,15 +104,15 @@ def display_area(corners: Corners) -> DisplayArea:
         ) from None
 
 
-def _reach(sdk: Sdk, wanted: str | None, before: Found | None) -> Device:
-    if wanted and "://" in wanted:
-        device = sdk.connect(wanted.strip())
-    else:
-        # Found anew each time, as a tracker that is plugged in again may have another address.
-        device = sdk.connect(choose(sdk.find(), before.serial if before else wanted).address)
-    if before and device.found.serial != before.serial:
-        raise UserError(f"another tracker, {device.found.serial}, now has that address")
-    return device
+def _check_size(area: DisplayArea, settings: Settings) -> None:
+    own = area.screen.width_mm or 0.0, area.screen.height_mm or 0.0
+    given = settings.screen_mm or own
+    if not all(isclose(a, b, rel_tol=_SAME_SIZE) for a, b in zip(own, given, strict=True)):
+        raise UserError(
+            f"the tracker is set up for a screen of {own[0]:.0f}x{own[1]:.0f} mm, but screen_mm is "
+            f"{given[0]:g}x{given[1]:g}; correct that setting, or the screen in Tobii Pro Eye "
+            "Tracker Manager"
+        )
 
 
 def _offset_us(sdk: Sdk) -> int:

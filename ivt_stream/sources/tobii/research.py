@@ -3,46 +3,57 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from math import nan
+from operator import itemgetter
 from typing import Any
 
 import tobii_research as tobii
 
-from ivt_stream.sources.tobii.device import Corners, Found, Notice, Openness, Reading
+from ivt_stream.sources.tobii.device import Collected, Corners, Found, Notice, Receiver, corners_of
 
-#: Each notification, and the key of what it carries.
-_NOTIFICATIONS = {
+#: Each notification, and how to get what it carries.
+_NOTIFICATIONS: dict[str, Callable[[Any], Any] | None] = {
     "connection_lost": None,
-    "connection_restored": None,
     "calibration_mode_entered": None,
     "calibration_mode_left": None,
+    "calibration_changed": None,
     "stream_buffer_overflow": None,
-    "gaze_output_frequency_changed": "gaze_output_frequency",
-    "display_area_changed": "display_area",
-    "device_faults": "faults",
-    "device_warnings": "warnings",
+    "gaze_output_frequency_changed": itemgetter("gaze_output_frequency"),
+    "display_area_changed": lambda data: corners_of(data["display_area"]),
+    "device_faults": itemgetter("faults"),
+    "device_warnings": itemgetter("warnings"),
 }
 
+_EYE_KEYS = (
+    "gaze_point_validity",
+    "gaze_origin_validity",
+    "gaze_point_in_user_coordinate_system",
+    "gaze_origin_in_user_coordinate_system",
+    "pupil_validity",
+    "pupil_diameter",
+)
+_left_eye = itemgetter(*(f"left_{key}" for key in _EYE_KEYS))
+_right_eye = itemgetter(*(f"right_{key}" for key in _EYE_KEYS))
 
-def find() -> list[Found]:
-    return [_found(tracker) for tracker in tobii.find_all_eyetrackers()]
 
+class ResearchSdk:
+    def find(self, address: str | None) -> list[Found]:
+        trackers = [tobii.EyeTracker(address)] if address else tobii.find_all_eyetrackers()
+        return [Found(t.serial_number, t.model, t.address, "tobii_research") for t in trackers]
 
-def connect(address: str) -> "ResearchDevice":
-    return ResearchDevice(tobii.EyeTracker(address))
+    def connect(self, address: str) -> "ResearchDevice":
+        return ResearchDevice(tobii.EyeTracker(address))
 
-
-def now_us() -> int:
-    return int(tobii.get_system_time_stamp())
-
-
-def _found(tracker: Any) -> Found:
-    return Found(tracker.serial_number, tracker.model, tracker.address)
+    def now_us(self) -> int:
+        return int(tobii.get_system_time_stamp())
 
 
 class ResearchDevice:
     def __init__(self, tracker: Any) -> None:
-        self._tracker, self.found = tracker, _found(tracker)
+        self._tracker = tracker
         self._subscribed: list[str] = []
+
+    def serial(self) -> str:
+        return str(self._tracker.serial_number)
 
     def rate_hz(self) -> float:
         return float(self._tracker.get_gaze_output_frequency())
@@ -60,67 +71,114 @@ class ResearchDevice:
     def apply_licence(self, licence: bytes) -> list[str]:
         return [failed.validation_result for failed in self._tracker.apply_licenses(licence)]
 
-    def start(self, put: Callable[[Reading], None]) -> None:
-        def subscribe(stream: str, callback: Callable[[Any], None]) -> None:
+    def start(self, receiver: Receiver) -> None:
+        def subscribe(stream: str, pass_on: Callable[[Any, Receiver], None]) -> None:
+            def callback(data: Any) -> None:
+                try:
+                    pass_on(data, receiver)
+                except Exception as error:  # The SDK would lose it without a word.
+                    receiver.notice(Notice("stream_error", repr(error)))
+
             # Listed first, as a subscription that fails stays registered until it is undone.
             self._subscribed.append(stream)
             self._tracker.subscribe_to(stream, callback, as_dictionary=True)
 
-        def reading(convert: Callable[[Any], Reading | None]) -> Callable[[Any], None]:
-            def callback(data: Any) -> None:
-                try:
-                    converted = convert(data)
-                except Exception as error:  # The SDK would lose it without a word.
-                    converted = Notice("stream_error", repr(error))
-                if converted:
-                    put(converted)
-
-            return callback
-
         # First, as other subscriptions may report their failure there.
-        subscribe(tobii.EYETRACKER_STREAM_ERRORS, reading(_stream_error))
+        subscribe(tobii.EYETRACKER_STREAM_ERRORS, _stream_error)
         for kind in _NOTIFICATIONS:
-            name = getattr(tobii, f"EYETRACKER_NOTIFICATION_{kind.upper()}")
-            subscribe(name, reading(_notification))
-        subscribe(tobii.EYETRACKER_GAZE_DATA, put)
-        extras = [
-            (tobii.CAPABILITY_HAS_EYE_OPENNESS_DATA, tobii.EYETRACKER_EYE_OPENNESS_DATA, _openness),
-            (tobii.CAPABILITY_HAS_EXTERNAL_SIGNAL, tobii.EYETRACKER_EXTERNAL_SIGNAL, _ttl),
-        ]
-        for capability, stream, convert in extras:
+            subscribe(getattr(tobii, f"EYETRACKER_NOTIFICATION_{kind.upper()}"), _notification)
+        extras = {tobii.EYETRACKER_USER_POSITION_GUIDE: _head}
+        if tobii.CAPABILITY_HAS_EYE_OPENNESS_DATA in self._tracker.device_capabilities:
+            extras[tobii.EYETRACKER_EYE_OPENNESS_DATA] = _openness
+        if tobii.CAPABILITY_HAS_EXTERNAL_SIGNAL in self._tracker.device_capabilities:
+            extras[tobii.EYETRACKER_EXTERNAL_SIGNAL] = _ttl
+        for stream, pass_on in extras.items():
             try:
-                if capability in self._tracker.device_capabilities:
-                    subscribe(stream, reading(convert))
+                subscribe(stream, pass_on)
             except Exception as error:  # Gaze is worth having without it.
-                put(Notice("stream_error", f"{stream}: {error}"))
+                receiver.notice(Notice("stream_error", f"{stream}: {error}"))
+        subscribe(tobii.EYETRACKER_GAZE_DATA, _gaze)
 
-    def stop(self) -> None:
+    def close(self) -> None:
         while self._subscribed:
-            # The SDK's errors share no base class, and a lost tracker raises several of them.
             with suppress(Exception):
                 self._tracker.unsubscribe_from(self._subscribed.pop())
 
+    def enter_calibration(self) -> None:
+        self._calibration().enter_calibration_mode()
 
-def _stream_error(data: Any) -> Notice:
-    if data["error"] == tobii.STREAM_ERROR_CONNECTION_LOST:
-        return Notice("connection_lost")
-    return Notice("stream_error", f"{data['error']}: {data['message']}")
+    def collect(self, x: float, y: float) -> bool:
+        return bool(self._calibration().collect_data(x, y) == tobii.CALIBRATION_STATUS_SUCCESS)
+
+    def discard(self, x: float, y: float) -> None:
+        self._calibration().discard_data(x, y)
+
+    def compute_calibration(self) -> list[Collected] | None:
+        result = self._calibration().compute_and_apply()
+        if result.status == tobii.CALIBRATION_STATUS_FAILURE:
+            return None
+        return [
+            _collected(point) for point in result.calibration_points if point.calibration_samples
+        ]
+
+    def leave_calibration(self) -> None:
+        self._calibration().leave_calibration_mode()
+
+    def save_calibration(self) -> bytes:
+        return self._tracker.retrieve_calibration_data() or b""
+
+    def load_calibration(self, data: bytes) -> None:
+        self._tracker.apply_calibration_data(data)
+
+    def _calibration(self) -> Any:
+        """It has no state of its own."""
+        return tobii.ScreenBasedCalibration(self._tracker)
 
 
-def _notification(data: Any) -> Notice:
-    kind = data["notification_type"].removeprefix("eyetracker_notification_")
-    return Notice(kind, data[key] if (key := _NOTIFICATIONS[kind]) else None)
+def _gaze(data: Any, receiver: Receiver) -> None:
+    time_us, device_us = data["system_time_stamp"], data["device_time_stamp"]
+    receiver.gaze((time_us, device_us, _left_eye(data), _right_eye(data)))
 
 
-def _openness(data: Any) -> Openness:
-    left, right = (
-        data[f"{side}_eye_openness_value"] if data[f"{side}_eye_validity"] else nan
-        for side in ("left", "right")
+def _openness(data: Any, receiver: Receiver) -> None:
+    receiver.openness(
+        data["device_time_stamp"],
+        data["left_eye_openness_value"] if data["left_eye_validity"] else nan,
+        data["right_eye_openness_value"] if data["right_eye_validity"] else nan,
     )
-    return Openness(data["device_time_stamp"], left, right)
 
 
-def _ttl(data: Any) -> Notice | None:
-    if data["change_type"] != tobii.EXTERNAL_SIGNAL_CHANGE_TYPE_VALUE_CHANGED:
-        return None
-    return Notice("ttl", (data["system_time_stamp"], data["value"]))
+def _head(data: Any, receiver: Receiver) -> None:
+    receiver.head(
+        data["left_user_position"] if data["left_user_position_validity"] else None,
+        data["right_user_position"] if data["right_user_position_validity"] else None,
+    )
+
+
+def _ttl(data: Any, receiver: Receiver) -> None:
+    if data["change_type"] == tobii.EXTERNAL_SIGNAL_CHANGE_TYPE_VALUE_CHANGED:
+        receiver.notice(Notice("ttl", data["value"], data["system_time_stamp"]))
+
+
+def _stream_error(data: Any, receiver: Receiver) -> None:
+    if data["error"] == tobii.STREAM_ERROR_CONNECTION_LOST:
+        receiver.notice(Notice("connection_lost"))
+    else:
+        receiver.notice(Notice("stream_error", f"{data['error']}: {data['message']}"))
+
+
+def _notification(data: Any, receiver: Receiver) -> None:
+    kind = data["notification_type"].removeprefix("eyetracker_notification_")
+    carried = _NOTIFICATIONS[kind]
+    receiver.notice(Notice(kind, carried(data) if carried else None, data["system_time_stamp"]))
+
+
+def _collected(point: Any) -> Collected:
+    def used(eyes: list[Any]) -> list[tuple[float, float]]:
+        wanted = tobii.VALIDITY_VALID_AND_USED
+        return [eye.position_on_display_area for eye in eyes if eye.validity == wanted]
+
+    x, y = point.position_on_display_area
+    left = used([sample.left_eye for sample in point.calibration_samples])
+    right = used([sample.right_eye for sample in point.calibration_samples])
+    return Collected(x, y, left, right)

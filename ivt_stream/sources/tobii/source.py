@@ -1,220 +1,280 @@
-"""The tracker as a source: its queue, its watchdog and its reconnection."""
+"""The tracker as a source: its items, its watchdog and its reconnection."""
 
 import asyncio
 import logging
-import struct
-import time
-from collections import Counter, deque
-from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from math import inf
-from typing import Any, TypeVar
+from time import perf_counter_ns
+
+from msgspec.structs import replace
 
 from ivt_stream.config import Settings
 from ivt_stream.errors import UserError
-from ivt_stream.loop import cancel, in_thread
+from ivt_stream.items import Mark, Outcome
+from ivt_stream.loop import cancel, in_thread, within
+from ivt_stream.messages.present import Head
+from ivt_stream.messages.procedures import CalibrationPoint
 from ivt_stream.messages.state import Alarm, ClockName, SourceInfo
-from ivt_stream.samples import STALL_US, Break, Mark, Setup
+from ivt_stream.samples import STALL_US, Break, Setup
 from ivt_stream.sources.base import Sink
-from ivt_stream.sources.tobii.connection import connect, display_area
+from ivt_stream.sources.tobii import discovery
+from ivt_stream.sources.tobii.alarms import Alarms
+from ivt_stream.sources.tobii.calibration import OtherCalibration, OwnCalibration
+from ivt_stream.sources.tobii.connection import Calls, connect, display_area, read_licence
 from ivt_stream.sources.tobii.conversion import packed
-from ivt_stream.sources.tobii.device import Device, Notice, Openness, Reading, Sdk
+from ivt_stream.sources.tobii.device import Corners, Device, Found, Notice
+from ivt_stream.sources.tobii.driver import Driver
+from ivt_stream.sources.tobii.inbox import Inbox
+from ivt_stream.sources.tobii.openness import Joined
 
 log = logging.getLogger(__name__)
 
 #: Tobii's licence asks for this wherever its gaze is shown.
 NOTICE = "Eye Tracking by Tobii"
 
-#: Readings that wait for the event loop: at least 25 s at 1200 Hz. Later ones are counted.
-MAX_WAITING = 60_000
+#: A tracker that is silent for this long is connected to anew. It gets longer for its first
+#: sample, as its cameras have to wake, and in calibration mode, in which some send no gaze.
+RECONNECT_S, FIRST_SAMPLE_S, CALIBRATION_S = 2.0, 30.0, 300.0
+#: How often the watchdog looks.
+WATCH_S = 0.1
+_CLOSE_S = 3.0
 
-#: A tracker that is silent for this long is connected to anew.
-RECONNECT_S = 2.0
-#: A call into the SDK is left behind after this long, but no more than so many at a time.
-CALL_S, _MAX_STUCK = 30.0, 8
-_ALARM_S = 10.0
-
-T = TypeVar("T")
+_COUNTERS = (
+    "tracker_reconnects",
+    "sdk_overflows",
+    "stream_errors",
+    "readings_dropped",
+    "openness_dropped",
+)
 
 
 class Tracker:
+    """A `Source`, a `Calibrator` and a `HeadTracker`. Without `found`, it searches."""
+
     clock_name: ClockName = "system_time_stamp"
     speed: float | None = 1.0
 
-    def __init__(self, sdk: Sdk, settings: Settings) -> None:
-        self._sdk, self._settings = sdk, settings
-        self.counters: dict[str, int] = Counter(
-            tracker_reconnects=0, sdk_overflows=0, stream_errors=0, readings_dropped=0
-        )
-        self._waiting: deque[Reading] = deque()
-        self._woken = False
-        #: Identifies the subscription whose readings count. An earlier one may still call.
-        self._current: object = None
-        self._heard_s, self._silent = 0.0, False
-        self._alarms: dict[str, tuple[str, float]] = {}
-        self._calls: list[asyncio.Future[Any]] = []
+    def __init__(self, settings: Settings, found: Found | None = None) -> None:
+        self._settings, self._found = settings, found
+        self.counters = dict.fromkeys(_COUNTERS, 0)
+        #: When each sample of the block that was fed last came from the SDK, by `perf_counter`.
+        self.arrivals_s: list[float] = []
+        self._alarms, self._calls = Alarms(), Calls()
+        self._own, self._other = OwnCalibration(self._calls, self.now_us), OtherCalibration()
+        self._driver: Driver | None = None
+        self._inbox = Inbox(lambda: None, self.counters)
+        #: Whether the device may be called, and whether it has said that its connection is lost.
+        self._connected, self._lost = False, False
+        #: The time since the last sample or subscription. It is counted in the watchdog's looks,
+        #: so that a moment in which this process could not run is not held against the tracker.
+        self._silence_s = 0.0
+        #: Whether this subscription has given a sample.
+        self._flowing = False
+        #: Whether a `Break` has been fed since the last sample.
+        self._silent = False
 
     @property
     def alarms(self) -> list[Alarm]:
-        now_s = time.perf_counter()
-        return [Alarm(name, text) for name, (text, end_s) in self._alarms.items() if end_s > now_s]
+        return self._alarms.current()
 
     def now_us(self) -> int:
-        return time.perf_counter_ns() // 1000 + self._connection.offset_us
+        return perf_counter_ns() // 1000 + self._connection.offset_us
 
     async def open(self) -> Setup:
-        self._connection = await self._call(lambda: connect(self._sdk, self._settings))
-        found = self._connection.device.found
+        self._licence = read_licence(self._settings)
+        found = self._found or await discovery.find_one(self._settings.tracker)
+        await self._connect(found)
         self.info = SourceInfo("tobii", f"{found.model} {found.serial}", NOTICE)
-        log.info("%s at %g Hz. %s.", self.info.name, self._connection.rate_hz, NOTICE)
+        rate_hz = self._connection.rate_hz
+        log.info("%s at %g Hz, through %s. %s.", self.info.name, rate_hz, found.binding, NOTICE)
         self._setup = self._make_setup()
         return self._setup
 
     async def run(self, sink: Sink) -> None:
-        self._sink, self._heard_s = sink, time.perf_counter()
+        self._sink = sink
         keeper = asyncio.create_task(self._stay_connected())
         try:
             while not keeper.done():
-                # What is queued has arrived, even if this process was too busy to look.
+                self._inbox.expire()
                 self._drain()
-                left_s = self._heard_s + STALL_US / 1e6 - time.perf_counter()
-                if left_s <= 0 and not self._silent:
+                if not self._silent and self._silence_s > STALL_US / 1e6:
                     self._silent = True
                     sink.feed(Break())
-                await asyncio.sleep(left_s if left_s > 0 else 0.25)
+                self._silence_s += WATCH_S
+                await asyncio.sleep(WATCH_S)
             keeper.result()
         finally:
-            self._current = None
-            self._drain()
             await cancel(keeper)
-            with suppress(asyncio.TimeoutError):
-                await asyncio.wait_for(in_thread(self._connection.device.stop), 1)
+            await self._disconnect()
+
+    def head(self) -> Head | None:
+        return self._inbox.newest_head()
+
+    async def enter_calibration(self) -> None:
+        await self._own.enter(self._device(), force=not self._other.open)
+        self._feed_outcomes(self._other.end(self.now_us()))
+
+    async def collect(self, x: float, y: float) -> bool:
+        return await self._own.collect(x, y)
+
+    async def discard(self, x: float, y: float) -> None:
+        await self._own.discard(x, y)
+
+    async def compute_calibration(self) -> tuple[CalibrationPoint, ...] | None:
+        return await self._own.compute()
+
+    async def leave_calibration(self) -> None:
+        await self._own.leave()
+
+    async def save_calibration(self) -> bytes:
+        return await self._own.save(self._device())
+
+    async def load_calibration(self, data: bytes) -> None:
+        await self._own.load(self._device(), data)
+
+    def _device(self) -> Device:
+        if not self._connected:
+            raise UserError("the tracker is not connected")
+        return self._connection.device
 
     async def _stay_connected(self) -> None:
-        fresh = True
         while True:
             try:
-                if not fresh:
+                if not self._connected:
                     await self._reconnect()
                 await self._subscribe()
             except UserError as error:
-                self._raise_alarm("tracker", f"The tracker is not connected: {error}", inf)
+                self._alarms.add("tracker", f"The tracker is not connected: {error}", inf)
+                await self._disconnect()
                 await asyncio.sleep(RECONNECT_S / 2)
             else:
-                self._alarms.pop("tracker", None)
-                await asyncio.sleep(RECONNECT_S)
-                while not self._silent or time.perf_counter() - self._heard_s < RECONNECT_S:
-                    await asyncio.sleep(0.25)
-            fresh = False
+                self._alarms.clear("tracker")
+                await self._until_silent()
+                await self._disconnect()
+
+    async def _until_silent(self) -> None:
+        calibrating = False
+        while True:
+            await asyncio.sleep(WATCH_S)
+            was_calibrating, calibrating = calibrating, self._own.open or self._other.open
+            if was_calibrating and not calibrating:
+                self._silence_s = 0.0
+            if self._lost or (self._flowing and not calibrating):
+                patience_s = RECONNECT_S
+            else:
+                patience_s = CALIBRATION_S if calibrating else FIRST_SAMPLE_S
+            if self._silence_s > patience_s:
+                return
+
+    async def _connect(self, found: Found) -> None:
+        job = partial(connect, found, self._settings, self._licence)
+        self._connection = await self._calls.make("cannot use the tracker", job)
+        self._connected = True
 
     async def _reconnect(self) -> None:
-        self._current, old = None, self._connection.device
-        self._drain()
-        with suppress(UserError):
-            await self._call(old.stop)
-        self._connection = await self._call(lambda: connect(self._sdk, self._settings, old.found))
+        await self._connect(
+            await discovery.find_one(self._settings.tracker, self._connection.found)
+        )
         self.counters["tracker_reconnects"] += 1
-        self._alarms.pop("calibrating", None)
-        self._update()
+        await self._own.after_reconnecting(self._connection.device)
+        self._update_setup()
 
     async def _subscribe(self) -> None:
-        loop, waiting = asyncio.get_running_loop(), self._waiting
-        self._current = mine = object()
+        self._driver = Driver(self._drain)
+        self._inbox = Inbox(self._driver.wake, self.counters)
+        self._silence_s, self._flowing, self._lost = 0.0, False, False
+        start = partial(self._device().start, self._inbox)
+        if poll := await self._calls.make("it gives no gaze", start):
+            self._driver.start_polling(poll)
 
-        def put(reading: Reading) -> None:
-            """Runs in the SDK's callback, which holds a lock."""
-            if self._current is not mine:
-                return
-            if len(waiting) >= MAX_WAITING:
-                self.counters["readings_dropped"] += 1
-                return
-            waiting.append(reading)
-            if not self._woken and not isinstance(reading, Openness):
-                self._woken = True
-                loop.call_soon_threadsafe(self._drain)
-
-        def start(device: Device = self._connection.device) -> None:
-            try:
-                device.start(put)
-            except Exception as error:  # The SDK's errors share no base class.
-                raise UserError(f"it gives no gaze: {error}") from None
-
-        await self._call(start)
-
-    async def _call(self, function: Callable[[], T]) -> T:
-        self._calls = [call for call in self._calls if not call.done()]
-        if len(self._calls) < _MAX_STUCK:
-            self._calls.append(call := asyncio.ensure_future(in_thread(function)))
-            call.add_done_callback(lambda _: call.cancelled() or call.exception())
-            await asyncio.wait([call], timeout=CALL_S)
-            if call.done():
-                return call.result()
-        raise UserError("the Tobii SDK does not answer")
+    async def _disconnect(self) -> None:
+        self._connected = False
+        if self._driver:
+            self._driver.stop()
+        self._inbox.close()
+        self._drain()
+        self._feed_outcomes(self._other.end(self.now_us()))
+        await self._own.before_closing()
+        with suppress(asyncio.TimeoutError):
+            await within(_CLOSE_S, in_thread(self._connection.device.close))
 
     def _drain(self) -> None:
-        self._woken = False
-        waiting, block = self._waiting, []
-        for _ in range(len(waiting)):
-            reading = waiting.popleft()
-            if isinstance(reading, dict):
-                try:
-                    block.append(packed(reading, self._connection.area))
-                except (KeyError, TypeError, struct.error) as error:
-                    self._notice(Notice("stream_error", f"a sample is malformed: {error!r}"))
-            elif isinstance(reading, Openness):
-                self._sink.add_openness(*reading)
+        samples: list[Joined] = []
+        for reading in self._inbox.take():
+            if isinstance(reading, Notice):
+                self._feed_samples(samples)
+                self._hear(reading)
+                samples = []
             else:
-                self._feed(block)
-                block = []
-                self._notice(reading)
-        self._feed(block)
+                samples.append(reading)
+        self._feed_samples(samples)
 
-    def _feed(self, block: list[bytes]) -> None:
-        if block:
-            self._sink.feed_packed(b"".join(block))
-            self._heard_s, self._silent = time.perf_counter(), False
+    def _feed_samples(self, samples: list[Joined]) -> None:
+        if not samples:
+            return
+        area, block, self.arrivals_s = self._connection.area, [], []
+        for reading, left_mm, right_mm, arrived_s in samples:
+            block.append(packed(reading, left_mm, right_mm, area))
+            self.arrivals_s.append(arrived_s)
+        self._sink.feed_packed(b"".join(block))
+        self._silence_s, self._flowing = 0.0, True
+        self._silent = self._lost = False
 
-    def _notice(self, notice: Notice) -> None:
-        kind, value = notice
+    def _feed_outcomes(self, outcomes: list[Outcome]) -> None:
+        for outcome in outcomes:
+            self._sink.feed(outcome)
+        if self._other.open:
+            self._alarms.add("calibrating", "Another program is calibrating the tracker", inf)
+        else:
+            self._alarms.clear("calibrating")
+
+    def _hear(self, notice: Notice) -> None:
+        kind, value, time_us = notice
         if kind == "ttl":
-            self._sink.feed(Mark(value[0], f"TTL {value[1]}", "ttl"))
-        elif kind == "connection_lost":
+            self._sink.feed(Mark(time_us, f"TTL {value}", "ttl"))
+        elif kind == "connection_lost" and not self._lost:
             log.warning("The connection to the tracker is lost.")
-            self._silent = True
+            self._silent = self._lost = True
             self._sink.feed(Break("connection_lost"))
         elif kind == "gaze_output_frequency_changed":
             self._connection = self._connection._replace(rate_hz=float(value))
-            self._update()
+            self._update_setup()
         elif kind == "display_area_changed":
-            try:
-                area = display_area((value["top_left"], value["top_right"], value["bottom_left"]))
-            except UserError as error:
-                self._raise_alarm("tracker", f"The display area was not taken over: {error}")
-            else:
-                self._connection = self._connection._replace(area=area)
-                self._update()
+            self._take_area(value)
         elif kind == "stream_buffer_overflow":
             self.counters["sdk_overflows"] += 1
-            self._raise_alarm("sdk_overflow", "The Tobii SDK lost samples")
+            self._alarms.add("sdk_overflow", "The Tobii SDK lost samples")
         elif kind == "stream_error":
             self.counters["stream_errors"] += 1
-            self._raise_alarm("stream_error", f"The Tobii SDK reports {value}")
+            self._alarms.add("stream_error", f"The Tobii SDK reports {value}")
         elif kind in ("device_faults", "device_warnings") and value not in ("", "ok"):
-            self._raise_alarm(kind, f"The tracker reports {value}", 60)
-        elif kind == "calibration_mode_entered":
-            self._raise_alarm("calibrating", "The tracker is being calibrated", inf)
-        elif kind == "calibration_mode_left":
-            self._alarms.pop("calibrating", None)
+            self._alarms.add(kind, f"The tracker reports {value}", 60)
+        elif kind.startswith("calibration_") and self._is_from_another_program(notice):
+            self._feed_outcomes(self._other.hear(notice))
 
-    def _raise_alarm(self, name: str, text: str, seconds: float = _ALARM_S) -> None:
-        if all(alarm.name != name for alarm in self.alarms):
-            log.warning("%s.", text)
-        self._alarms[name] = text, time.perf_counter() + seconds
+    def _is_from_another_program(self, notice: Notice) -> bool:
+        if self._other.open:
+            return True
+        # The SDK may answer a subscription with the present calibration, which is no news.
+        greeting = notice.kind == "calibration_changed" and not self._flowing
+        return not greeting and not self._own.caused(notice)
+
+    def _take_area(self, corners: Corners) -> None:
+        try:
+            self._connection = self._connection._replace(area=display_area(corners))
+        except UserError as error:
+            self._alarms.add("tracker", f"The display area was not taken over: {error}")
+        self._update_setup()
 
     def _make_setup(self) -> Setup:
-        return Setup(self._connection.rate_hz, self._settings.screen(self._connection.area.screen))
+        """The size is always the tracker's, as its gaze and its calibration are based on that."""
+        screen = self._connection.area.screen
+        if pixels := self._settings.screen_px:
+            screen = replace(screen, width_px=pixels[0], height_px=pixels[1])
+        return Setup(self._connection.rate_hz, screen)
 
-    def _update(self) -> None:
+    def _update_setup(self) -> None:
         if (setup := self._make_setup()) != self._setup:
             self._setup = setup
             self._sink.feed(setup)

@@ -1,61 +1,62 @@
-"""TittaPy, the binding for Python 3.11 and later. It has no callbacks, so a thread polls it."""
+"""TittaPy, the binding for Python 3.11 and later, and for the older trackers on every version.
 
-import threading
+Three of its habits shape this file. It keeps Python's lock through every call, so we never let it
+wait. An object that has both gaze and eye openness holds gaze back until the openness comes, and
+loses what it holds if that never happens, so a second object takes the openness. And an object that
+is destroyed stops the error log of all others, so each is destroyed at a moment of our choosing.
+"""
+
 import time
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from itertools import pairwise
-from math import inf, nan
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from types import ModuleType
 from typing import Any
 
-import TittaPy_v2 as titta
+from ivt_stream.sources.tobii.device import (
+    OPERATION_FAILED,
+    Collected,
+    Corners,
+    Found,
+    Notice,
+    Poll,
+    Receiver,
+    corners_of,
+)
+from ivt_stream.sources.tobii.titta_polling import Poller
 
-from ivt_stream.sources.tobii.device import Corners, Found, Notice, Openness, Reading
-
-#: How often it is asked for a sample that is due, and for everything else.
-_GAZE_POLL_S, _REST_POLL_S = 0.0003, 0.01
-
-_CARRIED = {
-    "gaze_output_frequency_changed": "output_frequency",
-    "display_area_changed": "display_area",
-    "device_faults": "errors_or_warnings",
-    "device_warnings": "errors_or_warnings",
-}
-
-# The SDK's keys, and TittaPy's for the same.
-_PARTS = [f"{side}_gaze_{part}" for side in ("left", "right") for part in ("point", "origin")]
-_POINTS = {
-    f"{part}_in_user_coordinate_system": [f"{part}_in_user_coordinates_{axis}" for axis in "xyz"]
-    for part in _PARTS
-}
-_NUMBERS = {
-    **{key: key for key in ("system_time_stamp", "device_time_stamp")},
-    **{key: key for key in ("left_pupil_diameter", "right_pupil_diameter")},
-    **{f"{part}_validity": f"{part}_valid" for part in (*_PARTS, "left_pupil", "right_pupil")},
-}
+#: Rows that a stream's buffer has room for at first. TittaPy's default reserves half an hour.
+_FIRST_ROWS = 256
 
 
-def find() -> list[Found]:
-    trackers = titta.find_all_eye_trackers()
-    return [Found(t["serial_number"], t["model"], t["address"]) for t in trackers]
+class TittaSdk:
+    def __init__(self, titta: ModuleType) -> None:
+        self._titta = titta
 
+    def find(self, address: str | None) -> list[Found]:
+        titta = self._titta
+        if address:
+            trackers = [titta.get_eye_tracker_from_address(address)]
+        else:
+            trackers = titta.find_all_eye_trackers()
+        return [
+            Found(t["serial_number"], t["model"], t["address"], titta.__name__) for t in trackers
+        ]
 
-def connect(address: str) -> "TittaDevice":
-    titta.start_logging()  # Stream errors go only to the log.
-    return TittaDevice(titta.EyeTracker(address))
+    def connect(self, address: str) -> "TittaDevice":
+        return TittaDevice(self._titta, address)
 
-
-def now_us() -> int:
-    return int(titta.get_system_timestamp())
+    def now_us(self) -> int:
+        return int(self._titta.get_system_timestamp())
 
 
 class TittaDevice:
-    def __init__(self, tracker: Any) -> None:
-        self._tracker = tracker
-        self.found = Found(tracker.serial_number, tracker.model, tracker.address)
-        self._streams: list[str] = []
-        self._stopped = threading.Event()
+    def __init__(self, titta: ModuleType, address: str) -> None:
+        self._titta, self._address = titta, address
+        self._tracker: Any = titta.EyeTracker(address)
+        self._poller: Poller | None = None
+
+    def serial(self) -> str:
+        return str(self._tracker.serial_number)
 
     def rate_hz(self) -> float:
         return float(self._tracker.frequency)
@@ -67,96 +68,129 @@ class TittaDevice:
         self._tracker.frequency = rate_hz
 
     def corners(self) -> Corners:
-        area = self._tracker.display_area
-        return area["top_left"], area["top_right"], area["bottom_left"]
+        return corners_of(self._tracker.display_area)
 
     def apply_licence(self, licence: bytes) -> list[str]:
         results = self._tracker.apply_licenses([list(licence)])
         return [result.name for result in results if result.name != "ok"]
 
-    def start(self, put: Callable[[Reading], None]) -> None:
-        tracker = self._tracker
-        if tracker.has_stream("eye_openness"):
-            tracker.set_include_eye_openness_in_gaze(True)
-        for stream in ("notification", "gaze", "external_signal"):
-            if tracker.has_stream(stream):
-                self._streams.append(stream)
-                if not tracker.start(stream) and stream == "gaze":
-                    raise RuntimeError("the gaze stream did not start")
-        threading.Thread(target=self._poll, args=[put], daemon=True).start()
+    def start(self, receiver: Receiver) -> Poll:
+        @contextmanager
+        def optional(stream: str) -> Iterator[None]:
+            try:
+                yield
+            except RuntimeError as error:  # Gaze is worth having without it.
+                receiver.notice(Notice("stream_error", f"{stream}: {error}"))
 
-    def stop(self) -> None:
-        self._stopped.set()
-        while self._streams:
-            with suppress(RuntimeError):
-                self._tracker.stop(self._streams.pop(), True)
+        second = None
+        if self._tracker.has_stream("eye_openness"):
+            # Each new object subscribes to notifications, which only one of them may keep.
+            self._tracker.stop("notification")
+            with optional("eye_openness"):
+                second = self._openness_object()
+            self._tracker.start("notification")
+        self._titta.get_log(True)
+        self._titta.start_logging()  # Stream errors go only to the log.
+        for stream in ("positioning", "external_signal"):
+            if self._tracker.has_stream(stream):
+                with optional(stream):
+                    self._tracker.start(stream, _FIRST_ROWS)
+        self._poller = Poller(self._titta, self._tracker, second, receiver)
+        del second  # The traceback of a refusal would keep it alive.
+        self._tracker.start("gaze", _FIRST_ROWS)
+        return self._poller.poll
 
-    def _poll(self, put: Callable[[Reading], None]) -> None:
-        pace, rest_due_s = _Pace(), 0.0
+    def close(self) -> None:
+        """Destroying an object ends its subscriptions."""
+        if self._poller:
+            self._poller.close()
+        self._tracker = None
+
+    def enter_calibration(self) -> None:
+        self._tracker.enter_calibration_mode(False)
         try:
-            while not self._stopped.is_set():
-                now_s = time.perf_counter()
-                columns = self._tracker.consume_N("gaze")
-                if len(times_us := columns["system_time_stamp"]):
-                    for reading in _samples(columns):
-                        put(reading)
-                    pace.note(times_us.tolist(), now_s)
-                if now_s >= rest_due_s:
-                    rest_due_s = now_s + _REST_POLL_S
-                    for notice in self._notices():
-                        put(notice)
-                time.sleep(pace.pause_s(time.perf_counter()))
-        except Exception as error:  # The watchdog then connects anew.
-            put(Notice("stream_error", repr(error)))
+            self._result("enter")
+        except RuntimeError:
+            self._tracker.leave_calibration_mode(False)  # Its worker has started nonetheless.
+            raise
 
-    def _notices(self) -> Iterator[Notice]:
-        for entry in titta.get_log(True):
-            if "error" in entry and entry["error"].name == "connection_lost":
-                yield Notice("connection_lost")
-            elif "error" in entry:
-                yield Notice("stream_error", f"{entry['error'].name}: {entry['message']}")
-        notes = self._tracker.consume_N("notification")
-        for at, kind in enumerate(notes["notification_type"]):
-            yield Notice(kind.name, notes[key][at] if (key := _CARRIED.get(kind.name)) else None)
-        if "external_signal" in self._streams:
-            ttl = self._tracker.consume_N("external_signal")
-            for at, change in enumerate(ttl["change_type"]):
-                if change.name == "value_changed":
-                    yield Notice("ttl", (int(ttl["system_time_stamp"][at]), int(ttl["value"][at])))
+    def collect(self, x: float, y: float) -> bool:
+        self._tracker.calibration_collect_data([x, y])
+        return self._result("collect_data", may_fail=True) is not None
+
+    def discard(self, x: float, y: float) -> None:
+        self._tracker.calibration_discard_data([x, y])
+        self._result("discard_data")
+
+    def compute_calibration(self) -> list[Collected] | None:
+        self._tracker.calibration_compute_and_apply()
+        result = self._result("compute", may_fail=True)
+        if result is None or result["calibration_result"]["status"].name == "failure":
+            return None
+        return [_collected(point) for point in result["calibration_result"]["points"]]
+
+    def leave_calibration(self) -> None:
+        if self._tracker.is_in_calibration_mode():
+            self._tracker.leave_calibration_mode(False)
+            self._result("exit")
+        else:
+            self._tracker.leave_calibration_mode(True)  # A mode that this object did not enter.
+
+    def save_calibration(self) -> bytes:
+        with self._in_calibration_mode():
+            self._tracker.calibration_get_data()
+            result = self._result("get_calibration_data")
+        return bytes(result.get("calibration_data", ()))
+
+    def load_calibration(self, data: bytes) -> None:
+        if not data:
+            raise ValueError("it is empty")  # TittaPy would never answer.
+        with self._in_calibration_mode():
+            self._tracker.calibration_apply_data(list(data))
+            self._result("apply_calibration_data")
+
+    def _openness_object(self) -> Any:
+        second = self._titta.EyeTracker(self._address)
+        try:
+            second.stop("notification")
+            second.start("eye_openness", _FIRST_ROWS)
+        except RuntimeError:
+            del second
+            raise
+        return second
+
+    @contextmanager
+    def _in_calibration_mode(self) -> Iterator[None]:
+        """TittaPy saves and loads only in that mode."""
+        if self._tracker.is_in_calibration_mode():
+            yield
+            return
+        self.enter_calibration()
+        try:
+            yield
+        finally:
+            self.leave_calibration()
+
+    def _result(self, action: str, may_fail: bool = False) -> Any:
+        """Waits for TittaPy's worker. With `may_fail`, a step without enough data gives None."""
+        while True:
+            result = self._tracker.calibration_retrieve_result()
+            if result is None:
+                time.sleep(0.005)
+            elif result["work_item"]["action"].name == action:
+                break
+        if may_fail and result["status"] == OPERATION_FAILED:
+            return None
+        if result["status"]:
+            raise RuntimeError(result["status_string"])
+        return result
 
 
-class _Pace:
-    """Spares the polls that must come back empty: no sample arrives before it is captured."""
+def _collected(point: dict[str, Any]) -> Collected:
+    def used(side: str) -> list[tuple[float, float]]:
+        xs, ys = (point[f"samples_{side}_position_on_display_area_{a}"].tolist() for a in "xy")
+        samples = zip(xs, ys, point[f"samples_{side}_validity"], strict=True)
+        return [(x, y) for x, y, validity in samples if validity.name == "valid_and_used"]
 
-    def __init__(self) -> None:
-        self._times_s: deque[float] = deque(maxlen=3)
-        self._delay_s, self._due_s = inf, -inf
-
-    def note(self, times_us: list[int], now_s: float) -> None:
-        self._times_s.extend(time_us / 1e6 for time_us in times_us[-3:])
-        newest_s = self._times_s[-1]
-        # The shortest way from capture to here, which may slowly get longer.
-        self._delay_s = min(self._delay_s + 1e-6, now_s - newest_s)
-        step_s = min((b - a for a, b in pairwise(self._times_s)), default=0)
-        self._due_s = newest_s + step_s + self._delay_s
-
-    def pause_s(self, now_s: float) -> float:
-        left_s = self._due_s - now_s
-        return _REST_POLL_S if left_s < -1 else min(max(left_s, _GAZE_POLL_S), _REST_POLL_S)
-
-
-def _samples(columns: dict[str, Any]) -> Iterator[Reading]:
-    """Rows in the form of the SDK's own callback."""
-    for at in range(len(columns["system_time_stamp"])):
-        if not columns["left_gaze_point_available"].item(at):
-            continue  # A row with eye openness alone.
-        row = {ours: columns[theirs].item(at) for ours, theirs in _NUMBERS.items()}
-        for ours, (x, y, z) in _POINTS.items():
-            row[ours] = columns[x].item(at), columns[y].item(at), columns[z].item(at)
-        yield row
-        if columns["left_eye_openness_available"].item(at):
-            left, right = (
-                columns[f"{eye}_diameter"].item(at) if columns[f"{eye}_valid"].item(at) else nan
-                for eye in ("left_eye_openness", "right_eye_openness")
-            )
-            yield Openness(row["device_time_stamp"], left, right)
+    x, y = (point[f"position_on_display_area_{axis}"] for axis in "xy")
+    return Collected(x, y, used("left"), used("right"))

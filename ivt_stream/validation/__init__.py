@@ -1,0 +1,1 @@
+"""How well gaze meets known targets: finding the settled gaze, and measuring it."""
