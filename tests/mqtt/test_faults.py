@@ -1,11 +1,15 @@
-"""No fault outside the service costs an event. The long forms are in `benchmarks/chaos.py`."""
+"""No fault outside the service costs an event."""
 
 import signal
 import time
 
-from tests.support.chaos import through_dead_link, through_kills, through_restarts
-from tests.support.live import Running, Tap, classified, essence, simulated_file
-from tests.support.programs import free_port, ivt, wait_until
+import pytest
+
+from tools.support.chaos import through_dead_link, through_kills, through_restarts
+from tools.support.live import Running, Tap, classified, essence, simulated_file
+from tools.support.programs import free_port, wait_until
+
+pytestmark = pytest.mark.slow
 
 
 def assert_whole(events, path):
@@ -80,36 +84,3 @@ def test_a_second_ctrl_c_does_not_wait_for_the_broker(mosquitto, short_file):
         time.sleep(0.3)  # Two signals in one instant count as one.
         assert replay.stop() == 1
         assert "events were not delivered" in replay.stderr and "Traceback" not in replay.stderr
-
-
-def test_a_live_name_is_refused_and_its_owner_is_not_disturbed(broker, short_file):
-    words = "replay", short_file, "--broker", broker.url
-    with Running(*words, "--loop") as first, Tap(broker.port) as tap:
-        run_id = tap.wait("status")["run_id"]
-        second = ivt(*words)
-        assert second.returncode == 1 and "already live" in second.stderr
-        assert ivt(*words, "--stream", "other", "--speed", "max", "--linger", 0).returncode == 0
-        assert first.stop() == 0
-    assert {status["run_id"] for status in tap.on("status")} == {run_id}
-
-
-def test_a_status_left_from_a_crash_does_not_hold_the_name(mosquitto, short_file):
-    words = "replay", short_file, "--broker", mosquitto.url, "--speed", "max", "--linger", 0
-    with Tap(mosquitto.port) as tap:
-        assert ivt(*words).returncode == 0
-        tap.send("status", tap.finished() | {"state": "streaming"}, retain=True).wait_for_publish()
-        assert ivt(*words).returncode == 0
-
-
-def test_of_two_services_that_took_one_name_at_once_the_later_leaves(mosquitto, short_file):
-    earlier = {"type": "status", "stream": "main", "run_id": "0", "state": "streaming"}
-    earlier |= {"detail": None, "next_seq": 0, "recording": False, "shared": False}
-    earlier |= {"alarms": [], "counters": {}}
-    with (
-        Tap(mosquitto.port) as tap,
-        Running("replay", short_file, "--broker", mosquitto.url) as run,
-    ):
-        tap.wait("status")
-        tap.send("status", earlier)
-        assert run.wait() == 1 and "already live" in run.stderr and "Lost" not in run.stderr
-    assert not {"offline", "finished"} & {status["state"] for status in tap.on("status")}

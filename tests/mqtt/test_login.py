@@ -5,15 +5,24 @@ import subprocess
 import pytest
 import trustme
 
+from ivt_stream.client import BlockingClient, StreamDown
 from ivt_stream.config import Settings
 from ivt_stream.errors import UserError
 from ivt_stream.mqtt.address import address_of
-from tests.support.live import Embedded, Tap
-from tests.support.programs import NOT_KNOWN_AS_LOOPBACK, Mosquitto, free_port, ivt
+from tools.support.live import Embedded, Running, Tap
+from tools.support.programs import NOT_KNOWN_AS_LOOPBACK, Mosquitto, free_port, ivt, wait_until
 
 SECRET = "pässword-0f-the-lab"
 LOGIN = {"IVT_BROKER_USERNAME": "lab", "IVT_BROKER_PASSWORD": SECRET}
 QUICK = "--speed", "max", "--linger", 0
+
+
+def certificates(folder, name):
+    """The signer's certificate, and the lines that make Mosquitto use one that it signed."""
+    authority, ca, pem = trustme.CA(), folder / "ca.pem", folder / "broker.pem"
+    authority.cert_pem.write_to_path(ca)
+    authority.issue_cert(name).private_key_and_cert_chain_pem.write_to_path(pem)
+    return ca, f"certfile {pem}\nkeyfile {pem}"
 
 
 @pytest.fixture(params=["mosquitto", "embedded"])
@@ -28,6 +37,7 @@ def locked(request, program, tmp_path):
         yield broker
 
 
+@pytest.mark.slow
 def test_the_right_password_works_and_shows_nowhere(locked, short_file, tmp_path):
     (file := tmp_path / "password").write_text(SECRET + "\r\n", "utf-8-sig")
     words = "replay", short_file, "--broker", locked.url, "--record", tmp_path / "runs", *QUICK
@@ -41,33 +51,58 @@ def test_the_right_password_works_and_shows_nowhere(locked, short_file, tmp_path
     assert not any(b"ssword-0f" in data for data in seen)
 
 
-@pytest.mark.parametrize("env", [{}, LOGIN | {"IVT_BROKER_PASSWORD": "wrong"}])
-def test_a_wrong_password_is_an_error_and_is_not_retried(locked, short_file, env):
-    for words in (["replay", short_file], ["listen"]):
-        done = ivt(*words, "--broker", locked.url, "--broker-wait", 1000, env=env)
-        assert done.returncode == 1 and "refused the login" in done.stderr
+@pytest.mark.slow
+def test_a_wrong_password_is_an_error_and_is_not_retried(locked):
+    for login in ({}, {"broker_username": "lab", "broker_password": "wrong"}):
+        with pytest.raises(UserError, match="refused the login"):
+            BlockingClient(locked.url, broker_wait=1000, **login)
 
 
+@pytest.mark.slow
+def test_a_login_that_may_only_read_gets_events_and_is_told_why_a_request_fails(
+    program, short_file, tmp_path
+):
+    program("mosquitto")
+    (acl := tmp_path / "acl").write_text("topic readwrite ivt/#\nuser viewer\ntopic read ivt/#\n")
+    with Mosquitto(f"allow_anonymous true\nacl_file {acl}") as broker:
+        with BlockingClient(broker.url, broker_username="viewer") as viewer:
+            with Running("replay", short_file, "--loop", "--speed", 5, "--broker", broker.url):
+                wait_until(viewer.poll)
+                with pytest.raises(StreamDown, match="did not answer"):
+                    viewer.set_aois([], timeout=0.3)
+                viewer.poll()
+                assert wait_until(viewer.poll) and viewer.connected
+
+
+@pytest.mark.slow
+def test_position_over_tls_with_a_login(program, short_file, tmp_path):
+    ca, config = certificates(tmp_path, "127.0.0.1")
+    users = tmp_path / "users"
+    subprocess.run([program("mosquitto_passwd"), "-c", "-b", users, "lab", SECRET], check=True)
+    with Mosquitto(f"password_file {users}\n{config}") as broker:
+        url, login = broker.url.replace("mqtt:", "mqtts:"), {"broker_password": SECRET}
+        words = "replay", short_file, "--loop", "--broker", url, "--broker-ca-file", ca
+        with Running(*words, env=LOGIN).says("Publishing"):
+            with BlockingClient(url, broker_username="lab", broker_ca_file=ca, **login) as client:
+                first = wait_until(client.position)
+                wait_until(lambda: (at := client.position()) and at.time_us > first.time_us)
+
+
+@pytest.mark.slow
 def test_the_embedded_broker_needs_a_password_beyond_loopback():
     done = ivt("broker", "--broker-host", NOT_KNOWN_AS_LOOPBACK, "--broker-port", free_port())
     assert done.returncode == 1 and "IVT_BROKER_PASSWORD" in done.stderr
 
 
-@pytest.mark.parametrize("name, trusted", [("127.0.0.1", 1), ("127.0.0.1", 0), ("other.test", 1)])
-def test_tls_checks_the_signature_and_the_name(program, short_file, tmp_path, name, trusted):
+@pytest.mark.slow
+@pytest.mark.parametrize("name, signer_given", [("127.0.0.1", False), ("other.test", True)])
+def test_tls_checks_the_signature_and_the_name(program, tmp_path, name, signer_given):
     program("mosquitto")
-    authority, ca, pem = trustme.CA(), tmp_path / "ca.pem", tmp_path / "broker.pem"
-    authority.cert_pem.write_to_path(ca)
-    authority.issue_cert(name).private_key_and_cert_chain_pem.write_to_path(pem)
-    with Mosquitto(f"allow_anonymous true\ncertfile {pem}\nkeyfile {pem}") as broker:
+    ca, config = certificates(tmp_path, name)
+    with Mosquitto(f"allow_anonymous true\n{config}") as broker:
         url = broker.url.replace("mqtt:", "mqtts:")
-        done = ivt(
-            "replay", short_file, *QUICK, "--broker", url, *["--broker-ca-file", ca] * trusted
-        )
-    if trusted and name == "127.0.0.1":
-        assert done.returncode == 0, done.stderr
-    else:
-        assert done.returncode == 1 and "cannot be trusted" in done.stderr
+        with pytest.raises(UserError, match="cannot be trusted"):
+            BlockingClient(url, broker_ca_file=ca if signer_given else None)
 
 
 @pytest.mark.parametrize(

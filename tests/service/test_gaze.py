@@ -4,7 +4,7 @@ import pytest
 
 from ivt_stream.engine import Engine, Screen, Setup
 from ivt_stream.messages import wire
-from ivt_stream.service.gaze import gaze_message
+from ivt_stream.outputs.gaze import gaze_message
 from ivt_stream.sources.simulation import simulate
 
 

@@ -1,0 +1,1 @@
+"""Where the items and events of a live run go."""
