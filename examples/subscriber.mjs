@@ -1,4 +1,4 @@
-// Prints fixations from Node.js, until the run ends.
+// Prints fixations from Node.js 26, until the run ends.
 //
 //   npm install --prefix examples
 //   node examples/subscriber.mjs [BROKER_URL]

@@ -1,60 +1,63 @@
-"""A gaze-contingent trial in the style of PsychoPy: fixate the cross, and the target changes
-during the next saccade.
+"""A gaze-contingent study in PsychoPy: a word changes while the eyes are on their way to it.
 
     ivt-stream demo
     python examples/trial_loop.py [BROKER_URL]
 
-`Window` stands in for `psychopy.visual.Window(units="pix")`, so that this runs without a screen.
+The change is triggered when gaze crosses an invisible boundary. That is a fact about one sample,
+whereas a `saccade_start` is an early guess that the filter may retract.
 """
 
 import sys
-import time
+
+from psychopy import core, visual
 
 from ivt_stream.client import BlockingClient
+from ivt_stream.psychopy import GazeWindow
+
+window = visual.Window(fullscr=True, units="height", checkTiming=False)
+cross = visual.TextStim(window, "+", pos=(-0.3, 0), height=0.05)
+word = visual.TextStim(window, pos=(0.3, 0), height=0.05)
+beyond_boundary = visual.Rect(window, pos=(0.3, 0), size=(0.6, 0.5))
 
 
-class Window:
-    size = (1920, 1080)
-
-    def flip(self):
-        time.sleep(1 / 60)
-
-
-def to_psychopy(x, y, size):
-    """Our fractions run down from the top left. PsychoPy's pixels run up from the centre."""
-    return (x - 0.5) * size[0], (0.5 - y) * size[1]
-
-
-def circle(name, position, radius, size, dwell_ms):
-    """An area from a stimulus's position and radius in PsychoPy's pixels."""
-    x, y = 0.5 + position[0] / size[0], 0.5 - position[1] / size[1]
-    shape = {"shape": "circle", "x": x, "y": y, "radius": radius / size[0]}
-    return {"name": name, "dwell_ms": dwell_ms, **shape}
-
-
-def trial(number, window, gaze):
-    gaze.set_aois([circle("cross", (0, 0), 300, window.size, dwell_ms=200)])
-    window.flip()  # The cross appears.
-    gaze.mark(f"trial {number}")
-    if not gaze.wait_for_fixation("cross", timeout=30):
-        print(f"trial {number}: no fixation on the cross")
-        return
-
-    gaze.poll()  # What happened while we waited is of no use to the display.
-    changed, deadline = False, time.monotonic() + 10
-    while time.monotonic() < deadline:
-        for event in gaze.poll():
-            if event.type == "saccade_start" and not event.late and not changed:
-                changed = True  # Swap the target here, and it shows at the next flip.
-                gaze.mark("target changed")
-            elif event.type == "fixation_start" and changed and event.x is not None:
-                x, y = to_psychopy(event.x, event.y, window.size)
-                print(f"trial {number}: landed at {x:.0f}, {y:.0f}")
-                return
+def wait_for_crossing(gaze, seconds):
+    timer = core.CountdownTimer(seconds)
+    while timer.getTime() > 0:
+        if any(event.type == "aoi_cross" for event in gaze.poll()):
+            return True
+        cross.draw()
+        word.draw()
         window.flip()
-    print(f"trial {number}: no saccade")
+    return False
+
+
+def run_trial(gaze, screen, preview, target):
+    cross.draw()
+    window.flip()
+    gaze.set_aois([screen.area(cross, "cross", radius=0.06, dwell_ms=200)])
+    if not gaze.wait_for_fixation("cross", timeout=30):
+        return "no fixation on the cross"
+
+    word.text = preview
+    areas = [screen.area(beyond_boundary, "word", on_cross=True, dwell_ms=200)]
+    gaze.poll()  # Events from before this trial must not trigger the change.
+    cross.draw()
+    word.draw()
+    with screen.trial("boundary", {"preview": preview, "target": target}, areas):
+        if not wait_for_crossing(gaze, seconds=30):
+            return "the eyes did not move to the word"
+        word.text = target
+        cross.draw()
+        word.draw()
+        screen.mark_on_flip("word changed")
+        window.flip()
+        if not gaze.wait_for_fixation("word", timeout=30):
+            return "no fixation on the word"
+    return f"read {target!r} after a preview of {preview!r}"
 
 
 with BlockingClient(*sys.argv[1:2]) as client:
-    for trial_number in (1, 2):
-        trial(trial_number, Window(), client)
+    gaze_window = GazeWindow(window, client)
+    for number, words in enumerate([("hovse", "house"), ("table", "table")], start=1):
+        print(f"trial {number}: {run_trial(client, gaze_window, *words)}")
+window.close()

@@ -1,109 +1,169 @@
 """The client for a frame loop: the asyncio client on a thread of its own."""
 
 import asyncio
-import logging
+import atexit
 import threading
-import time
-from collections.abc import Coroutine, Mapping, Sequence
-from concurrent.futures import Future, wait
+from collections.abc import Coroutine, Iterable, Mapping
+from concurrent.futures import CancelledError, wait
+from time import perf_counter
 from typing import Any, TypeVar
 
+from ivt_stream.client import procedures
+from ivt_stream.client.areas import Tables
+from ivt_stream.client.calls import ImmediateCalls
 from ivt_stream.client.client import Client
-from ivt_stream.loop import cancel
+from ivt_stream.client.pending import WAIT_SLICE_S, Pending
+from ivt_stream.client.procedures import Points, Show
+from ivt_stream.errors import UserError
+from ivt_stream.loop import cancel, new_loop
 from ivt_stream.messages.base import Message
 from ivt_stream.messages.control import Reply
 from ivt_stream.messages.events import AoiDwell, FixationStart
-from ivt_stream.messages.state import Info, Status
+from ivt_stream.messages.procedures import CalibrationResult, Validation
+from ivt_stream.screen import Screen
 
-log = logging.getLogger(__name__)
-
-#: A marker is sent again for this long, and closing waits this long for those under way.
-MARKER_PATIENCE_S, CLOSE_PATIENCE_S = 600.0, 5.0
+#: `poll` gives the receiving thread this long at the most.
+_HAND_OVER_S = 0.002
 
 T = TypeVar("T")
 
 
-class BlockingClient:
-    """Takes the arguments of `Client`, and connects at once. Use it in `with`, or `close` it."""
+class BlockingClient(ImmediateCalls):
+    """Takes the arguments of `Client`, and connects at once. Use it in `with`, or `close` it.
+
+    Its methods do what those of `Client` do. `show` is called in the caller's thread.
+    """
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         self._client = Client(*arguments, **options)
-        self._markers: set[Future[Reply]] = set()
-        self._loop = asyncio.SelectorEventLoop()
+        super().__init__(self._client.script)
+        self._loop = new_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
+        # PsychoPy scripts often end with `core.quit()`, and their last marker must still arrive.
+        atexit.register(self._close, raise_unseen=False)
         try:
-            self._start(self._client.__aenter__()).result()
+            self._wait(self._client.__aenter__())
         except BaseException:
-            self.close()
+            self._close(raise_unseen=False)
             raise
 
     def __enter__(self) -> "BlockingClient":
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self._close(raise_unseen=kind is None)
 
-    def poll(self) -> list[Message]:
-        """What has arrived since the last call. It takes no lock and waits for nothing."""
-        # A loop that only polls would otherwise keep the interpreter from the receiving thread.
-        time.sleep(0)
-        inbox = self._client.inbox
-        return [inbox.take() for _ in range(len(inbox))]
-
-    def wait_for_fixation(
-        self, area: str | None = None, timeout: float | None = None
-    ) -> AoiDwell | FixationStart | None:
-        return self._start(self._client.wait_for_fixation(area, timeout)).result()
-
-    def mark(self, text: str, time_us: int | None = None) -> Future[Reply]:
-        """Returns at once. Ask the result to wait for the answer; a failure is also logged."""
-        marker = self._start(self._client.mark(text, time_us, timeout=MARKER_PATIENCE_S))
-
-        def settled(_: object) -> None:
-            self._markers.discard(marker)
-            if problem := "no answer came" if marker.cancelled() else marker.exception():
-                log.error("The marker %r was not placed: %s", text, problem)
-
-        self._markers.add(marker)
-        marker.add_done_callback(settled)
-        return marker
-
-    def set_aois(self, aois: Sequence[Mapping[str, Any]], timeout: float = 5) -> Reply:
-        return self._start(self._client.set_aois(aois, timeout=timeout)).result()
-
-    def now_us(self) -> int | None:
-        return self._client.now_us()
-
-    @property
-    def connected(self) -> bool:
-        return self._client.connected
+    def close(self) -> None:
+        """Ends an open trial as not completed. Raises a failure that nobody has seen yet."""
+        self._close(raise_unseen=True)
 
     @property
     def finished(self) -> bool:
         """With `until_finished`: the run has ended, and `poll` has returned its last event."""
-        return self._client.finished and not self._client.inbox
+        return self._client.finished and not (self._client.inbox or self._connection.abandoned)
 
-    @property
-    def info(self) -> Info | None:
-        return self._client.info
+    def poll(self) -> list[Message]:
+        """What has arrived since the last call. It does not wait for the service."""
+        self._let_the_thread_receive()
+        abandoned, inbox = self._connection.abandoned, self._client.inbox
+        if inbox:
+            return [inbox.take() for _ in range(len(inbox))]
+        self._connection.raise_failure()
+        if abandoned:
+            raise abandoned
+        return []
 
-    @property
-    def status(self) -> Status | None:
-        return self._client.status
+    def mark(self, text: str, time_us: float | None = None) -> Pending:
+        """Returns at once. Ask the result to wait for the answer; a failure is also logged."""
+        return self._connection.stream().submit("marker", {"text": text, "time_us": time_us})
 
-    def close(self) -> None:
+    def request(
+        self, name: str, payload: Mapping[str, Any] | None = None, timeout: float = 5
+    ) -> Reply:
+        return self._wait(self._client.request(name, payload, timeout))
+
+    def set_aois(self, aois: Tables, timeout: float = 5) -> Reply:
+        return self._wait(self._client.set_aois(aois, timeout=timeout))
+
+    def wait_for_fixation(
+        self, area: str | None = None, timeout: float | None = None
+    ) -> AoiDwell | FixationStart | None:
+        return self._wait(self._client.wait_for_fixation(area, timeout))
+
+    def start_session(
+        self, participant: str, session: str | None = None, consent_confirmed: bool = False
+    ) -> Reply:
+        return self._wait(self._client.start_session(participant, session, consent_confirmed))
+
+    def end_session(self) -> Reply:
+        return self._wait(self._client.end_session())
+
+    def look_at(self, x: float | None, y: float | None = None, **units: Any) -> None:
+        self._wait(self._client.look_at(x, y, **units))
+
+    def validate(self, show: Show, points: Points = 5, **options: Any) -> Validation:
+        steps = procedures.validate(self.screen(), show, points, **options)
+        return procedures.run(steps, self.request)
+
+    def check_drift(
+        self, show: Show, point: Iterable[float] | None = None, **options: Any
+    ) -> Validation:
+        steps = procedures.check_drift(self.screen(), show, point, **options)
+        return procedures.run(steps, self.request)
+
+    def calibrate(self, show: Show, points: Points = 5, **options: Any) -> CalibrationResult:
+        steps = procedures.calibrate(self.screen(), show, points, **options)
+        return procedures.run(steps, self.request)
+
+    def save_calibration(self) -> bytes:
+        return self._wait(self._client.save_calibration())
+
+    def load_calibration(self, data: bytes) -> None:
+        self._wait(self._client.load_calibration(data))
+
+    def screen(self) -> Screen | None:
+        return self._wait(self._client.screen())
+
+    def _let_the_thread_receive(self) -> None:
+        """A busy loop would otherwise keep the interpreter from it for 5 ms at each step."""
+        deadline_s = perf_counter() + _HAND_OVER_S
+        while self._connection.is_receiving() and (left_s := deadline_s - perf_counter()) > 0:
+            turn_over = threading.Lock()
+            turn_over.acquire()
+            try:
+                self._loop.call_soon_threadsafe(turn_over.release)
+            except RuntimeError:
+                return  # Another thread has closed the client.
+            turn_over.acquire(timeout=left_s)
+
+    def _wait(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        if self._loop.is_closed():
+            coroutine.close()
+            self._connection.check_open()
+        future = asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+        try:
+            while not future.done():
+                wait([future], WAIT_SLICE_S)
+            return future.result()
+        except CancelledError:
+            raise UserError("this client was closed while the call waited") from None
+        finally:
+            future.cancel()
+
+    def _close(self, raise_unseen: bool) -> None:
         if self._loop.is_closed():
             return
-        wait(self._markers.copy(), CLOSE_PATIENCE_S)
-        self._start(self._finish()).result()
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
+        atexit.unregister(self._close)
+        try:
+            self._wait(self._finish(raise_unseen))
+        finally:
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+            self._loop.close()
 
-    async def _finish(self) -> None:
-        await self._client.__aexit__()
-        await cancel(*(task for task in asyncio.all_tasks() if task is not asyncio.current_task()))
-
-    def _start(self, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
-        return asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+    async def _finish(self, raise_unseen: bool) -> None:
+        try:
+            await self._client.close(raise_unseen)
+        finally:
+            await cancel(*(asyncio.all_tasks() - {asyncio.current_task()}))

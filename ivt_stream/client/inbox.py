@@ -19,21 +19,19 @@ MAX_UNREAD_STATE, MAX_UNREAD_EVENTS = 10_000, 1_000_000
 class Inbox:
     def __init__(self) -> None:
         self._messages: deque[tuple[Message, float]] = deque(maxlen=MAX_UNREAD_EVENTS)
-        self.dropped = 0
-        self._warned = False
+        self.dropped_states = self.dropped_events = 0
 
     def __len__(self) -> int:
         return len(self._messages)
 
     def put(self, message: Message, sent_s: float) -> None:
         if len(self._messages) >= MAX_UNREAD_STATE and not isinstance(message, Event):
-            self.dropped += 1
+            self.dropped_states += 1
             return
         if len(self._messages) == MAX_UNREAD_EVENTS:
-            self.dropped += 1
-            if not self._warned:
+            if not self.dropped_events:
                 log.warning("%d events are unread, so the oldest are dropped.", MAX_UNREAD_EVENTS)
-            self._warned = True
+            self.dropped_events += 1
         self._messages.append((message, sent_s))
 
     def take(self) -> Message:

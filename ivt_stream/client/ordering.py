@@ -17,13 +17,21 @@ _AWAY_S = 3.0
 
 class Order:
     """`next_seq` is the first event wanted. With `joining`, it is only a fallback: the first live
-    message says where the run stands, unless the connection is lost before one comes."""
+    message says where the run stands, unless the connection is lost before one comes. A run is
+    `resumed` if the subscriber is owed all of it from `next_seq`, and has been away."""
 
-    def __init__(self, stream: str, run_id: str, next_seq: int, joining: bool = False) -> None:
-        self.stream, self.run_id, self.next_seq, self.joining = stream, run_id, next_seq, joining
+    def __init__(
+        self, stream: str, run_id: str, next_seq: int, joining: bool = False, resumed: bool = False
+    ) -> None:
+        self.stream, self.run_id, self.next_seq = stream, run_id, next_seq
+        self._joining = joining
         self.finished = False
+        #: Whether the run's latest status, which may be a retained one, says that it goes on.
+        self.under_way = False
         #: False for a run that is known only from what the broker retained.
-        self.heard = False
+        self.heard = resumed
+        #: Whether events may have been sent since we last learnt how many there are.
+        self._end_unknown = resumed
         self._end_seq = next_seq
         self._held: dict[int, Event] = {}
         self._decided_us = 0
@@ -45,13 +53,20 @@ class Order:
         return self._release(now_s)
 
     def status(self, status: Status, live: bool, now_s: float) -> None:
+        self.under_way = status.live
         if status.next_seq is None:
             return
         self.finished = status.state == "finished"
+        self._end_unknown = self._end_unknown and not self.finished
         if live:
             self._hear(status.next_seq, status.next_seq, now_s)
         else:
             self._extend(status.next_seq, now_s)
+
+    def cut_off(self) -> None:
+        self._joining = False
+        self.heard = self.heard or self.under_way
+        self._end_unknown = not self.finished
 
     def wanted(self, now_s: float) -> tuple[int, int] | None:
         """The first and last `seq` to ask for, if it is time to ask."""
@@ -72,23 +87,35 @@ class Order:
         events: list[Event] = []
         while not self.complete:
             last_seq = self._hole_end() - 1
-            self._held[self.next_seq] = EventsLost(
-                self.next_seq,
-                last_seq,
-                stream=self.stream,
-                run_id=self.run_id,
-                decided_us=self._decided_us,
-                seq=last_seq,
-            )
+            self._held[self.next_seq] = self._lost(last_seq)
             events += self._release(now_s)
         return events if self.heard else []
 
+    def end(self, now_s: float) -> list[Event]:
+        """As `give_up`, for a run that is over. It also tells of an end that was not seen."""
+        events = self.give_up(now_s)
+        if self._end_unknown and self.heard:
+            events.append(self._lost(self.next_seq, end_unknown=True))
+        self._end_unknown = False
+        return events
+
+    def _lost(self, last_seq: int, end_unknown: bool = False) -> EventsLost:
+        return EventsLost(
+            self.next_seq,
+            last_seq,
+            end_unknown,
+            stream=self.stream,
+            run_id=self.run_id,
+            decided_us=self._decided_us,
+            seq=last_seq,
+        )
+
     def _hear(self, first_seq: int, end_seq: int, now_s: float) -> None:
-        if self.joining:
-            self.next_seq, self.joining = max(self.next_seq, first_seq), False
+        if self._joining:
+            self.next_seq, self._joining = max(self.next_seq, first_seq), False
         if now_s - self._heard_s > _AWAY_S:
             self._moved_s = now_s
-        self.heard, self._heard_s = True, now_s
+        self.heard, self._heard_s, self._end_unknown = True, now_s, False
         self._extend(end_seq, now_s)
 
     def _extend(self, end_seq: int, now_s: float) -> None:

@@ -1,80 +1,63 @@
-"""What a client knows about one stream at this moment."""
+"""What a client knows about one run at this moment."""
 
-import time
-from collections import deque
+from math import inf
 
 from ivt_stream.client.ordering import Order
-from ivt_stream.messages.base import Event, Message
-from ivt_stream.messages.control import Aois, Reply
-from ivt_stream.messages.events import (
-    AoiDwell,
-    AoiExit,
-    End,
-    EventsLost,
-    FixationStart,
-    Retract,
-    Start,
-)
-from ivt_stream.messages.state import Info, Status
-
-#: A service is taken to be gone when its status has not come for this long.
-_SILENT_S = 2.5
+from ivt_stream.client.service_clock import ServiceClock
+from ivt_stream.messages.base import Message
+from ivt_stream.messages.control import Aois
+from ivt_stream.messages.present import Looking
+from ivt_stream.messages.state import Clock, Info, Status
 
 
 class View:
-    def __init__(self, order: Order) -> None:
-        self.order = order
+    """Times that end in `_s` are on this process's `perf_counter`."""
+
+    def __init__(self, order: Order, clock: ServiceClock) -> None:
+        self.order, self.clock = order, clock
+        self.run_id = order.run_id
         self.info: Info | None = None
         self.status: Status | None = None
-        self.aois: Aois | None = None
-        self._heard_s = 0.0
-        self._dwells: dict[str, AoiDwell] = {}
-        self._fixation: FixationStart | None = None
-        # Each is our monotonic clock less the service's wall clock, plus one message's journey.
-        self._offsets_s: deque[float] = deque(maxlen=30)
-        self._offset_s: float | None = None
+        self.area_names: frozenset[str] | None = None
+        self.looking: Looking | None = None
+        self.looking_arrived_s = -inf
 
     def note(self, message: Message, live: bool, now_s: float) -> None:
         if isinstance(message, Info):
             self.info = message
         elif isinstance(message, Aois):
-            self.aois = message
+            self.area_names = frozenset(str(area.get("name")) for area in message.aois)
+        elif isinstance(message, Looking) and live:
+            self.looking, self.looking_arrived_s = message, now_s
         elif isinstance(message, Status):
-            self.status, self._heard_s = message, now_s
+            self.status = message
             self.order.status(message, live, now_s)
-            if message.state == "offline":
-                return  # The will was stamped when the service connected.
-        if live and isinstance(message, Status | Reply):
-            self._offsets_s.append(now_s - message.sent_unix_us / 1e6)
-            self._offset_s = min(self._offsets_s)
+            # The last will was stamped when the service connected.
+            if live and message.state != "offline":
+                self.clock.heard(message.sent_unix_us, now_s)
 
-    def follow(self, event: Event) -> None:
-        """Takes the events in order."""
-        if isinstance(event, Start):
-            self._fixation = event if isinstance(event, FixationStart) else None
-        elif isinstance(event, End | Retract) and self._fixation and event.id == self._fixation.id:
-            self._fixation = None
-        elif isinstance(event, AoiDwell):
-            self._dwells[event.aoi] = event
-        elif isinstance(event, AoiExit):
-            self._dwells.pop(event.aoi, None)
-        elif isinstance(event, EventsLost):
-            self._fixation, self._dwells = None, {}
+    def cut_off(self) -> None:
+        """The connection is lost, so the run may move on unseen."""
+        self.looking = None
+        self.order.cut_off()
 
-    def resting(self, area: str | None, now_s: float) -> AoiDwell | FixationStart | None:
-        """What shows that gaze rests there now. Nothing does while we are behind or cut off."""
-        live = self.status and self.status.live and now_s - self._heard_s < _SILENT_S
-        if not (live and self.order.complete):
-            return None
-        return self._fixation if area is None else self._dwells.get(area)
+    @property
+    def state(self) -> str | None:
+        return self.status.state if self.status else None
 
-    def sent_s(self, message: Message, now_s: float) -> float:
-        """When the service sent it, on our monotonic clock."""
-        return now_s if self._offset_s is None else message.sent_unix_us / 1e6 + self._offset_s
+    def sent_s(self, message: Message) -> float:
+        return message.sent_unix_us / 1e6 + self.clock.offset_s()
 
-    def now_us(self) -> int | None:
+    @property
+    def stream_clock(self) -> Clock | None:
+        """None while the stream's clock has not begun, and if it keeps no pace."""
         clock = self.info.clock if self.info else None
+        return clock if clock and clock.time_us is not None and clock.speed else None
+
+    def time_us(self, moment_s: float, clock: Clock | None = None) -> int | None:
+        """The stream's time at that moment, by `clock` or else by the newest."""
+        clock = clock or self.stream_clock
         if clock is None or clock.time_us is None or clock.unix_us is None or not clock.speed:
             return None
-        unix_s = time.time() if self._offset_s is None else time.perf_counter() - self._offset_s
-        return clock.time_us + round((unix_s * 1e6 - clock.unix_us) * clock.speed)
+        unix_us = (moment_s - self.clock.offset_s()) * 1e6
+        return clock.time_us + round((unix_us - clock.unix_us) * clock.speed)

@@ -74,6 +74,24 @@ def test_a_run_that_ended_before_we_came_is_not_reported_as_lost():
     assert order.give_up(20) == []
 
 
+def test_a_subscriber_that_was_cut_off_is_told_that_it_may_lack_the_end():
+    order = Order("main", "run", 0)
+    order.add(event(0), 0)
+    order.cut_off()
+    (lost,) = order.end(1)
+    assert (lost.from_seq, lost.end_unknown, lost.run_id) == (1, True, "run")
+    assert order.end(2) == [] and order.add(event(1), 3) == [event(1)]
+
+
+@pytest.mark.parametrize("state, live", [("finished", False), ("streaming", True)])
+def test_one_that_has_heard_the_run_again_is_not(state, live):
+    order = Order("main", "run", 0)
+    order.add(event(0), 0)
+    order.cut_off()
+    order.status(status(1, state), live, 1)
+    assert order.end(2) == []
+
+
 def test_a_start_that_waited_is_late():
     inbox, start = Inbox(), FixationStart(1, 0, *[None] * 6, decided_us=0)
     inbox.put(start, float("inf")), inbox.put(start, float("-inf"))

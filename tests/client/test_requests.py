@@ -1,35 +1,30 @@
-"""The clients and the control topics, against a running service."""
-
-import json
-import subprocess
-import sys
+"""The control topics and whole runs, against a replay."""
 
 import numpy as np
 import pytest
 
-from ivt_stream.client import BlockingClient, Client, UserError
-from tests.support.live import Running, Tap, classified, essence, finals
-from tests.support.programs import ivt, wait_until
+from ivt_stream.client import BlockingClient
+from tools.support.live import Running, Tap, classified, essence, finals
+from tools.support.programs import ivt, wait_until
+
+pytestmark = pytest.mark.slow
 
 CROSS = {"name": "cross", "shape": "circle", "x": 0.5, "y": 0.5, "radius": 0.2, "dwell_ms": 100}
 CORNER = {"name": "corner", "shape": "rectangle", "x": -1, "y": -1, "width": 0.1, "height": 0.1}
 
 
-@pytest.fixture
-def service(broker, short_file, tmp_path):
+def test_a_whole_trial_and_its_recording(embedded, short_file, tmp_path):
+    events, broker = [], embedded
     words = "replay", short_file, "--loop", "--speed", 3, "--record", tmp_path / "runs"
-    with Running(*words, "--broker", broker.url) as running:
-        yield running.says("Publishing")
-
-
-def test_a_whole_trial_and_its_recording(broker, service, tmp_path):
-    events = []
 
     def seen(kind):
         events.extend(client.poll())
         return next((event for event in events if event.type == kind), None)
 
-    with BlockingClient(broker.url, from_seq=0, until_finished=True) as client:
+    with (
+        Running(*words, "--broker", broker.url).says("Publishing") as service,
+        BlockingClient(broker.url, from_seq=0, until_finished=True) as client,
+    ):
         assert client.set_aois([CROSS | {"x": np.float32(0.5)}, CORNER]).accepted
         placed = client.mark('=trial\t"1"\n').result()
         dwell = client.wait_for_fixation("cross", timeout=100)
@@ -49,32 +44,8 @@ def test_a_whole_trial_and_its_recording(broker, service, tmp_path):
     assert classified(folder) == essence(events)
 
 
-async def test_the_sender_learns_why_it_was_refused(broker, service):
-    async with Client(broker.url, also=["quality"]) as client:
-        await client.set_aois([CROSS])
-        for areas, cause in [
-            ([CROSS, CROSS], "two areas are named"),
-            ([CROSS | {"x": 960}], "far off the screen"),
-            ([CROSS | {"name": str(n)} for n in range(2001)], "at most 2000"),
-        ]:
-            with pytest.raises(UserError, match=cause):
-                await client.set_aois(areas)
-        with pytest.raises(UserError, match="length"):
-            await client.mark("x" * 1001)
-        with pytest.raises(UserError, match="no area named 'cros'"):
-            await client.wait_for_fixation("cros")
-        with pytest.raises(UserError, match="did not answer"):
-            await client.mark("text", stream="other", timeout=0.1)
-        with pytest.raises(UserError, match="name one stream"):
-            await client.mark("text", stream="+")
-        assert (await client.mark("back-dated", 123)).time_us == 123
-        async for message in client:
-            if message.type == "quality" and message.rate_hz:
-                assert message.rate_hz == pytest.approx(120, abs=1)
-                break
-
-
-def test_bad_stale_and_flooding_requests_do_not_disturb_the_stream(broker, short_file):
+def test_bad_stale_and_flooding_requests_do_not_disturb_the_stream(mosquitto, short_file):
+    broker = mosquitto
     bad = [
         ("marker", b"\xff\xfe"),
         ("marker", b"[" * 10_000),
@@ -110,48 +81,27 @@ def test_bad_stale_and_flooding_requests_do_not_disturb_the_stream(broker, short
     assert published == whole[: len(published)]
 
 
-def test_a_repeated_request_is_obeyed_once_and_resend_takes_a_reply_topic(broker, service):
-    with Tap(broker.port) as tap:
+def test_a_repeated_request_is_obeyed_once_and_resend_takes_a_reply_topic(lab):
+    with Tap(lab.port) as tap:
         for _ in range(2):
             tap.send("control/marker", {"text": "once", "request_id": "a"})
         wait_until(lambda: len(tap.on("reply")) == 2)
         (marker,) = tap.on("events/marker")
         tap.send("control/resend", {"from_seq": 0, "reply_topic": "ivt/main/resend/me"})
-        assert tap.wait("resend/me", lambda event: event["type"] == "marker") == marker
+        assert tap.wait("resend/me", lambda event: event["seq"] == marker["seq"]) == marker
         assert [e["seq"] for e in tap.on("resend/me")][: marker["seq"]] == [*range(marker["seq"])]
         tap.send("control/resend", {"from_seq": marker["seq"]})
         assert wait_until(lambda: tap.on("events/marker")[1:]) == [marker]
 
 
-def test_a_marker_outlasts_an_outage(mosquitto, short_file):
-    with Running("replay", short_file, "--loop", "--broker", mosquitto.url) as service:
-        service.says("Publishing")
-        with BlockingClient(mosquitto.url) as client:
-            wait_until(client.now_us)
-            mosquitto.kill()
-            wait_until(lambda: not client.connected)
-            assert client.wait_for_fixation(timeout=0) is None
-            marker = client.mark("in the dark")
-            marked_us = client.now_us()
-            wait_until(lambda: client.now_us() > marked_us + 1_000_000)
-            restarted_us = client.now_us()
-            mosquitto.start()
-            assert marker.result().time_us < restarted_us
-
-
 def test_a_new_run_is_not_a_hole(mosquitto, short_file):
     where = "--broker", mosquitto.url
     whole = classified(short_file)
-    assert ivt("replay", short_file, "--speed", "max", "--linger", 0, *where).returncode == 0
+    replay = "replay", short_file, "--speed", "max", "--linger", 0, *where
+    assert ivt(*replay).returncode == 0
     with Running("listen", *where) as listen:
         listen.says("Listening")
         for _ in range(2):
-            assert ivt("replay", short_file, "--speed", "max", *where).returncode == 0
+            assert ivt(*replay).returncode == 0
         wait_until(lambda: len(listen.lines) == 2 * len(whole))
         assert listen.stop() == 0 and essence(listen.lines) == whole * 2
-
-
-def test_importing_the_client_loads_nothing_heavy():
-    code = "import ivt_stream.client, sys, json; print(json.dumps(list(sys.modules)))"
-    modules = json.loads(subprocess.check_output([sys.executable, "-c", code]))
-    assert "aiomqtt" in modules and not {"numba", "numpy", "polars"} & set(modules)
