@@ -1,21 +1,25 @@
-"""Run the engine over a recording, and write what it finds."""
+"""Put a recording through the pipeline, and write what it finds."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ivt_stream import engine
+from ivt_stream.analysis.context import context
+from ivt_stream.analysis.driving import advice, pipeline_for
+from ivt_stream.analysis.logbook import Logbook
 from ivt_stream.config import Settings
-from ivt_stream.formats.event_table import EventWriter, MessageWriter
-from ivt_stream.formats.reader import Block, Progress, Recording, Table, naming
-from ivt_stream.formats.sample_table import ColumnId, SampleWriter, as_cells
-from ivt_stream.messages.events import End, FixationEnd, GapEnd, SaccadeEnd
-from ivt_stream.samples import Label, Mark, Setup
+from ivt_stream.engine import Fragmentation
+from ivt_stream.formats.read.reader import Progress, Recording, Table, naming
+from ivt_stream.formats.write.event_table import EventTable, write_messages
+from ivt_stream.formats.write.sample_table import ColumnId, SampleWriter, as_cells
+from ivt_stream.items import Item
+from ivt_stream.messages.events import BlinkEnd, End, FixationEnd, GapEnd, SaccadeEnd, SessionStart
+from ivt_stream.samples import Label
 
 RESULT_COLUMNS = (
     "velocity_deg_per_sec",
@@ -32,8 +36,6 @@ ORIGIN_COLUMNS = ("ivt_file", "ivt_recording")
 
 _NAMES = pl.Series([label.name for label in Label])
 
-AnyEngine = TypeVar("AnyEngine")
-
 
 @dataclass(frozen=True)
 class Sinks:
@@ -46,38 +48,17 @@ class Sinks:
     pooled: frozenset[str] = frozenset()
 
 
-@dataclass
+@dataclass(frozen=True)
 class Summary:
     recording: str
     rate_hz: float
-    samples: int = 0
-    left_out: int = 0
-    fixations: int = 0
-    saccades: int = 0
-    gaps: int = 0
-
-    def count(self, ends: Sequence[End]) -> None:
-        kinds = list(map(type, ends))
-        self.fixations += kinds.count(FixationEnd)
-        self.saccades += kinds.count(SaccadeEnd)
-        self.gaps += kinds.count(GapEnd)
-        self.left_out -= sum(end.sample_count for end in ends)
-
-
-def start(
-    kind: Callable[[Setup, Settings], AnyEngine], recording: Recording, settings: Settings
-) -> AnyEngine:
-    """An engine for this recording, or the reason why its data cannot serve the settings."""
-    setup = recording.setup_for(settings)
-    with naming(recording.place):
-        return kind(setup, settings)
-
-
-def advance(finder: engine.AreaEngine, block: Block | None) -> list[engine.Events]:
-    """What the engine decides in a block, or with None at the end."""
-    if block is None:
-        return [finder.flush()]
-    return [finder.feed(item) for item in block.items() if not isinstance(item, Mark)]
+    samples: int
+    left_out: int
+    fixations: int
+    saccades: int
+    gaps: int
+    blinks: int
+    advice: str | None
 
 
 def classify(table: Table, sinks: Sinks, progress: Progress) -> list[Summary]:
@@ -89,35 +70,58 @@ def _classify(
     recording: Recording, sinks: Sinks, rows: SampleWriter | None, progress: Progress
 ) -> Summary:
     settings, file = recording.table.settings, str(recording.table.path)
-    labeller = start(engine.Labeller, recording, settings) if rows else None
-    finder = labeller or start(engine.AreaEngine, recording, settings)
-
-    texts = {"recording": recording.name, **({"file": file} if "events" in sinks.pooled else {})}
-    table = EventWriter(sinks.events, texts) if sinks.events else None
+    pipeline = pipeline_for(
+        recording, settings, labels=rows is not None, finals_only=sinks.messages is None
+    )
     run_id = f"{file}: {recording.name}" if "messages" in sinks.pooled else recording.name
-    messages = MessageWriter(sinks.messages, run_id) if sinks.messages else None
     origin = as_cells([file, recording.name]) if "output" in sinks.pooled else []
-    summary = Summary(recording.name, recording.setup.rate_hz)
+    book, table = Logbook(recording.setup.rate_hz), EventTable()
+    noise = Fragmentation()
+    starts_us, participants = list[int](), list[str | None]()
+    participant, counts, labelled = recording.participant, Counter[type](), 0
 
-    blocks = recording.blocks(progress)
-    for block in chain(rows.passing(blocks) if rows else blocks, [None]):
-        with naming(recording.place):
-            results = advance(finder, block)
-        for decided in results:
-            ends = decided.ends()
-            summary.count(ends)
-            if table:
-                table.write(ends)
-            if messages:
-                messages.write(decided)
-        if block:
-            summary.samples += len(block.samples)
-            summary.left_out += len(block.samples)
-        if rows and labeller:
-            rows.write(_results(labeller.take(), settings, origin))
-    if table:
-        table.finish()
-    return summary
+    def write_rows() -> None:
+        if rows:
+            rows.write(_results(pipeline.engine.take_labels(), settings, origin))
+
+    def items() -> Iterator[Item]:
+        blocks = recording.blocks(progress)
+        for block in rows.passing(blocks) if rows else blocks:
+            book.add_stimuli(block)
+            yield from block.items()
+            write_rows()
+
+    with naming(recording.place):
+        for item, events in pipeline.run(items()):
+            book.add_item(item)
+            counts.update(map(type, events))
+            for event in events:
+                book.add_event(event)
+                if isinstance(event, End):
+                    noise.add([event])
+                    labelled += event.sample_count
+                    if sinks.events:
+                        table.add(event)
+                        starts_us.append(event.start_us + book.axis.shift_us)
+                        participants.append(participant)
+                elif isinstance(event, SessionStart):
+                    participant = event.participant
+            if sinks.messages:
+                write_messages(events, run_id, sinks.messages)
+    write_rows()
+
+    if sinks.events:
+        columns = context(book, np.array(starts_us, np.int64)).select(
+            pl.lit(recording.name).alias("recording"),
+            pl.Series("participant", participants, pl.String),
+            pl.all(),
+            *([pl.lit(file).alias("file")] if "events" in sinks.pooled else []),
+        )
+        table.write(sinks.events, columns)
+    samples = book.axis.sample_count
+    kinds = counts[FixationEnd], counts[SaccadeEnd], counts[GapEnd], counts[BlinkEnd]
+    rate_hz, left_out = recording.setup.rate_hz, samples - labelled
+    return Summary(recording.name, rate_hz, samples, left_out, *kinds, advice(noise, settings))
 
 
 def _results(labelled: NDArray[np.void], settings: Settings, origin: list[str]) -> pl.DataFrame:

@@ -8,13 +8,14 @@ import numpy as np
 import polars as pl
 
 from ivt_stream.errors import UserError
-from ivt_stream.formats.annotations import is_calibration, lacks_stimulus
-from ivt_stream.formats.cells import tidy
-from ivt_stream.formats.columns import ANNOTATIONS
-from ivt_stream.formats.output import series_as_text
-from ivt_stream.formats.reader import Block, Progress, Recording, Table
-from ivt_stream.formats.slim import SlimWriter
-from ivt_stream.samples import Item, Mark, Samples
+from ivt_stream.formats.read.annotations import is_calibration, lacks_stimulus
+from ivt_stream.formats.read.cells import tidy
+from ivt_stream.formats.read.columns import ANNOTATIONS
+from ivt_stream.formats.read.reader import Block, Progress, Recording, Table
+from ivt_stream.formats.write.output import frame_as_text, series_as_text
+from ivt_stream.formats.write.slim import SlimWriter
+from ivt_stream.items import BeginTrial, EndTrial, Item, Mark
+from ivt_stream.samples import Samples
 
 
 @dataclass
@@ -57,12 +58,13 @@ def convert(
 
 def _pieces(recording: Recording, blocks: Iterable[Block]) -> Iterator[_Piece]:
     keys = [key for key in ANNOTATIONS if key in recording.table.columns]
-    name = series_as_text(pl.Series("recording", [recording.name]))
-    beside_notes = pl.DataFrame([name, *(name.clear(1).alias(key) for key in keys)])
+    owner = {"recording": [recording.name], "participant": [recording.participant]}
+    names = frame_as_text(pl.DataFrame(owner, dict.fromkeys(owner, pl.String)))
+    beside_notes = names.with_columns(pl.lit(None, pl.String).alias(key) for key in keys)
     yield recording.setup, beside_notes
     for block in blocks:
-        names = name.new_from_index(0, len(block.samples))
-        texts = pl.DataFrame([names, *(series_as_text(tidy(block.rows[key])) for key in keys)])
+        repeated = (name.new_from_index(0, len(block.samples)) for name in names)
+        texts = pl.DataFrame([*repeated, *(series_as_text(tidy(block.rows[key])) for key in keys)])
         for item in block.items():
             if isinstance(item, np.ndarray):
                 yield item, texts[: len(item)]
@@ -72,7 +74,7 @@ def _pieces(recording: Recording, blocks: Iterable[Block]) -> Iterator[_Piece]:
 
 
 def _ending_with_a_sample(pieces: Iterable[_Piece]) -> Iterator[_Piece]:
-    """Markers after the last sample go in its row, as other programs expect a time in each row.
+    """Notes after the last sample go in its row, as other programs expect a time in each row.
 
     A recording without a sample gives nothing.
     """
@@ -89,5 +91,8 @@ def _ending_with_a_sample(pieces: Iterable[_Piece]) -> Iterator[_Piece]:
     if last:
         samples, texts = last
         yield samples[:-1], texts[:-1]
+        # A trial's edge may not change places with a change of areas or a session's end.
+        alone = all(isinstance(note, Mark | BeginTrial | EndTrial) for note, _ in notes)
+        movable = (Mark, BeginTrial, EndTrial) if alone else Mark
         ending: list[_Piece] = [(samples[-1:], texts[-1:]), *notes]
-        yield from sorted(ending, key=lambda piece: not isinstance(piece[0], Mark))
+        yield from sorted(ending, key=lambda piece: not isinstance(piece[0], movable))

@@ -2,27 +2,32 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from array import array
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import repeat
 
 import numpy as np
 
-from ivt_stream.analysis.classification import start
+from ivt_stream.analysis.driving import pipeline_for, without_areas
 from ivt_stream.analysis.measures import Runs, Tally, Truth
 from ivt_stream.config import Settings
-from ivt_stream.engine import Engine, Events
+from ivt_stream.engine import Engine
 from ivt_stream.errors import UserError
-from ivt_stream.formats.annotations import (
+from ivt_stream.formats.read.annotations import (
     BLINK,
     UNLABELLED,
     filter_names,
     is_calibration,
     true_labels,
 )
-from ivt_stream.formats.reader import Block, Progress, Recording, Table, naming
-from ivt_stream.samples import NO_TIME, AreaChange, Label, Mark
+from ivt_stream.formats.read.reader import Progress, Recording, Table, naming
+from ivt_stream.formats.write.event_table import LABELS
+from ivt_stream.items import Item
+from ivt_stream.messages.base import Event
+from ivt_stream.messages.events import End
+from ivt_stream.samples import NO_TIME, Break, Label, Setup
 
 log = logging.getLogger(__name__)
 
@@ -36,34 +41,34 @@ class Scored:
     tallies: list[Tally]
 
 
-class _Trial:
-    """One engine, and its final events' labels and sample counts."""
+class _Found:
+    """What one engine has found: its final events' labels and sample counts, and the times of the
+    samples if it traces them."""
 
-    def __init__(self, recording: Recording, settings: Settings, trace: bool) -> None:
-        # Early onsets never change the final events, and cost time.
-        quiet = settings.model_copy(update={"early_onsets": False})
-        self._engine = start(lambda setup, s: Engine(setup, s, trace), recording, quiet)
-        self._labels, self._counts = bytearray(), bytearray()
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._labels, self._counts = array("b"), array("q")
         self.times = bytearray()
 
-    def advance(self, block: Block | None) -> None:
-        if block is None:
-            self._note(self._engine.flush())
-        for item in block.items() if block else ():
-            if not isinstance(item, Mark | AreaChange):
-                self._note(self._engine.feed(item))
+    def add_events(self, events: list[Event]) -> None:
+        ends = [event for event in events if isinstance(event, End)]
+        self._labels.extend(LABELS[type(end)] for end in ends)
+        self._counts.extend(end.sample_count for end in ends)
 
-    def _note(self, events: Events) -> None:
-        finals = events.finals
-        self._labels += finals["label"].tobytes()
-        self._counts += finals["sample_count"].tobytes()
+    def shadow(self, items: Sequence[Item | None]) -> None:
+        """Give the engine what the leading pipeline gets, and take its finals as arrays. As
+        messages they would take most of a sweep's time."""
+        for item in items:
+            if item is None or isinstance(item, np.ndarray | Setup | Break):
+                finals = (self._engine.flush() if item is None else self._engine.feed(item)).finals
+                self._labels.frombytes(finals["label"].tobytes())
+                self._counts.frombytes(finals["sample_count"].tobytes())
 
     def note_times(self) -> None:
         self.times += self._engine.take_trace()["time_us"].tobytes()
 
-    def found(self) -> Runs:
-        labels, counts = np.frombuffer(self._labels, np.int8), np.frombuffer(self._counts, np.int64)
-        return Runs.counted(labels, counts)
+    def runs(self) -> Runs:
+        return Runs.counted(np.array(self._labels, np.int8), np.array(self._counts, np.int64))
 
 
 def evaluate(
@@ -92,27 +97,37 @@ def _score(
     progress: Progress,
     pool: Executor,
 ) -> Scored:
-    # Which samples the rules on time leave out depends on the rate alone: one trial tells for all.
+    # Which samples the rules on time leave out depends on the rate alone: one trace tells for all.
     rates = [recording.setup_for(settings).rate_hz for settings in candidates]
-    trials = [_Trial(recording, s, i == rates.index(rates[i])) for i, s in enumerate(candidates)]
-    tracers = {rate: trials[rates.index(rate)] for rate in rates}
+    pipelines = [
+        pipeline_for(recording, without_areas(settings), trace=number == rates.index(rate))
+        for number, (settings, rate) in enumerate(zip(candidates, rates, strict=True))
+    ]
+    found = [_Found(pipeline.engine) for pipeline in pipelines]
+    tracers = {rate: found[rates.index(rate)] for rate in rates}
     labels, names = bytearray(), set[str]()
 
-    def advance(block: Block | None) -> None:
-        with naming(recording.place):
-            list(pool.map(_Trial.advance, trials, repeat(block)))
-        for tracer in tracers.values():
-            tracer.note_times()
-
-    for block in recording.blocks(progress):
-        with naming(recording.place):
+    def items() -> Iterator[Item]:
+        for block in recording.blocks(progress):
             codes = true_labels(block.rows)
-        if exclude_calibration:
-            codes = np.where(is_calibration(block.rows), np.int8(UNLABELLED), codes)
-        labels += codes.tobytes()
-        names.update(filter_names(block.rows))
-        advance(block)
-    advance(None)
+            if exclude_calibration:
+                codes = np.where(is_calibration(block.rows), np.int8(UNLABELLED), codes)
+            labels.extend(codes.tobytes())
+            names.update(filter_names(block.rows))
+            own = list(block.items())
+            shadowing = pool.map(_Found.shadow, found[1:], repeat(own))
+            yield from own
+            list(shadowing)
+            for tracer in tracers.values():
+                tracer.note_times()
+
+    with naming(recording.place):
+        for _, events in pipelines[0].run(items()):
+            found[0].add_events(events)
+    for other in found[1:]:
+        other.shadow([None])
+    for tracer in tracers.values():
+        tracer.note_times()
 
     true, truths = np.frombuffer(labels, np.int8), {}
     for rate, tracer in tracers.items():
@@ -122,7 +137,7 @@ def _score(
         kept = slice(None) if used.all() else used
         truths[rate] = Truth(true[kept], time_us[kept], rate), left_out
     tallies = [
-        truths[rate][0].score(trial.found()) + truths[rate][1]
-        for rate, trial in zip(rates, trials, strict=True)
+        truths[rate][0].score(each.runs()) + truths[rate][1]
+        for rate, each in zip(rates, found, strict=True)
     ]
     return Scored(recording.name, sorted(names), tallies)

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from ivt_stream.formats.annotations import BLINK, TRUE_NAMES, UNLABELLED
+from ivt_stream.formats.read.annotations import BLINK, TRUE_NAMES, UNLABELLED
 from ivt_stream.samples import HOLE_INTERVALS, Label
 
 Ints = NDArray[np.int64]

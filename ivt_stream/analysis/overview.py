@@ -1,19 +1,20 @@
 """A recording boiled down to what a picture can show: its events, and its samples in bins."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import chain
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ivt_stream.analysis.classification import advance, start
-from ivt_stream.engine import Labeller
+from ivt_stream.analysis.driving import pipeline_for, without_areas
 from ivt_stream.errors import UserError
-from ivt_stream.formats.annotations import UNLABELLED, true_labels
-from ivt_stream.formats.reader import Progress, Recording, naming
-from ivt_stream.messages.events import End
+from ivt_stream.formats.read.annotations import UNLABELLED, true_labels
+from ivt_stream.formats.read.reader import Progress, Recording, naming
+from ivt_stream.items import Item
+from ivt_stream.messages.base import Event
+from ivt_stream.messages.events import BlinkEnd, End, Timeline
 from ivt_stream.samples import HOLE_INTERVALS, NO_TIME, Label
 from ivt_stream.screen import Screen
 
@@ -68,6 +69,7 @@ class Overview:
     bins: Bins
     has_truth: bool
     ends: list[End] = field(default_factory=list)
+    blinks_s: list[tuple[float, float]] = field(default_factory=list)
 
     def after_holes(self) -> NDArray[np.intp]:
         """The bins before which samples are missing."""
@@ -75,9 +77,65 @@ class Overview:
         return np.flatnonzero(apart_s > max(HOLE_INTERVALS * self.step_s, self.bins.width_s)) + 1
 
 
+class _Collector:
+    """Fills an overview with what lies between two of its times."""
+
+    def __init__(self, view: Overview, start_s: float, end_s: float) -> None:
+        self._view, self._start_s, self._end_s = view, start_s, end_s
+        self._true_labels: NDArray[np.int8] = np.empty(0, np.int8)
+        self._ends: list[End] = []
+        self._blinks_us: list[tuple[int, int]] = []
+        self._shown_ids = set[int]()
+        self._first_us = self._shift_us = self.elapsed_us = 0
+        self._last_us: int | None = None
+
+    def expect(self, true_labels: NDArray[np.int8]) -> None:
+        """Those of samples whose found labels come later."""
+        self._true_labels = np.r_[self._true_labels, true_labels]
+
+    def add_events(self, events: list[Event]) -> None:
+        for event in events:
+            if isinstance(event, End):
+                self._ends.append(event)
+            elif isinstance(event, BlinkEnd):
+                shift_us = self._shift_us
+                self._blinks_us.append((event.start_us + shift_us, event.end_us + shift_us))
+            elif isinstance(event, Timeline):
+                self._shift_us += event.previous_end_us - event.start_us
+
+    def add_samples(self, rows: NDArray[np.void]) -> None:
+        """The rows of `take_labels`. They settle which of the events so far are shown."""
+        true, self._true_labels = np.split(self._true_labels, [len(rows)])
+        if len(used := np.flatnonzero(rows["time_us"] != NO_TIME)):
+            time_s = self._seconds(rows["time_us"][used])
+            inside = (time_s >= self._start_s) & (time_s <= self._end_s)
+            if len(used := used[inside]):
+                measures = (rows[name][used] for name in ("x_mm", "y_mm", "velocity"))
+                values = np.array([time_s[inside], *measures])
+                self._view.bins.add(values, rows["event_label"][used], true[used])
+                ids = rows["event_id"][used]
+                self._shown_ids.update(ids[np.diff(ids, prepend=-1) != 0].tolist())
+        self._view.ends += [end for end in self._ends if end.id in self._shown_ids]
+        for start_us, end_us in self._blinks_us:
+            first_s, last_s = (start_us - self._first_us) / 1e6, (end_us - self._first_us) / 1e6
+            if first_s <= self._end_s and last_s >= self._start_s:
+                self._view.blinks_s.append((first_s, last_s))
+        self._ends, self._blinks_us = [], []
+
+    def _seconds(self, time_us: NDArray[np.int64]) -> Floats:
+        if self._last_us is None:
+            self._first_us = self._last_us = int(time_us[0])
+        steps_us = np.diff(time_us, prepend=self._last_us)
+        steps_us[steps_us < 0] = round(self._view.step_s * 1e6)
+        passed_us = self.elapsed_us + steps_us.cumsum()
+        self._last_us, self.elapsed_us = int(time_us[-1]), int(passed_us[-1])
+        time_s: Floats = passed_us / 1e6
+        return time_s
+
+
 def overview(recording: Recording, start_s: float, end_s: float, progress: Progress) -> Overview:
     table = recording.table
-    labeller = start(Labeller, recording, table.settings)
+    pipeline = pipeline_for(recording, without_areas(table.settings), labels=True)
     step_us = round(1e6 / recording.setup.rate_hz)
     view = Overview(
         " – ".join(dict.fromkeys([table.path.stem, recording.name])),
@@ -87,34 +145,22 @@ def overview(recording: Recording, start_s: float, end_s: float, progress: Progr
         Bins(step_us / 4e6),
         "gt_event_type" in table.columns,
     )
-    waiting: NDArray[np.int8] = np.empty(0, np.int8)
-    shown = set[int]()
-    last_us, elapsed_us = None, 0
-    for block in chain(recording.blocks(progress), [None]):
-        if block:
-            waiting = np.r_[waiting, _truth(view, block.rows, recording.place)]
-        with naming(recording.place):
-            ends = [end for decided in advance(labeller, block) for end in decided.ends()]
-        rows = labeller.take()
-        true, waiting = waiting[: len(rows)], waiting[len(rows) :]
-        used = np.flatnonzero(rows["time_us"] != NO_TIME)
-        if len(used):
-            time_us = rows["time_us"][used]
-            passed = np.diff(time_us, prepend=time_us[0] if last_us is None else last_us)
-            passed = elapsed_us + np.where(passed < 0, step_us, passed).cumsum()
-            last_us, elapsed_us, time_s = time_us[-1], passed[-1], passed / 1e6
-            inside = (time_s >= start_s) & (time_s <= end_s)
-            if len(used := used[inside]):
-                measures = (rows[name][used] for name in ("x_mm", "y_mm", "velocity"))
-                values = np.array([time_s[inside], *measures])
-                view.bins.add(values, rows["event_label"][used], true[used])
-                ids = rows["event_id"][used]
-                shown.update(ids[np.diff(ids, prepend=-1) != 0].tolist())
-        view.ends += [end for end in ends if end.id in shown]
+    collector = _Collector(view, start_s, end_s)
+
+    def items() -> Iterator[Item]:
+        for block in recording.blocks(progress):
+            collector.expect(_truth(view, block.rows, recording.place))
+            yield from block.items()
+            collector.add_samples(pipeline.engine.take_labels())
+
+    with naming(recording.place):
+        for _, events in pipeline.run(items()):
+            collector.add_events(events)
+    collector.add_samples(pipeline.engine.take_labels())
     if not view.bins.low.size:
         raise UserError(
             f"{recording.place}: no sample lies between --start and --end, which count seconds "
-            f"from its first sample; it lasts {elapsed_us / 1e6:.3f} s"
+            f"from its first sample; it lasts {collector.elapsed_us / 1e6:.3f} s"
         )
     return view
 

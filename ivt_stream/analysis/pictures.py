@@ -13,11 +13,12 @@ from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from ivt_stream.analysis.overview import Overview
-from ivt_stream.formats.annotations import BLINK, TRUE_NAMES, UNLABELLED
+from ivt_stream.formats.read.annotations import BLINK, TRUE_NAMES, UNLABELLED
 from ivt_stream.messages.events import FixationEnd, SaccadeEnd
 
 #: One for each true label. Colour-blind readers can tell them apart (Okabe and Ito, 2008).
 _COLOURS = ("#56B4E9", "#D55E00", "#444444", "#F0E442", "#CC79A7")
+_BLINK_SHADE = "#F0D7E5"
 
 #: With more events than this, marks get small, and an SVG holds them as a bitmap.
 _CROWD = 1000
@@ -64,7 +65,14 @@ def _timeline(view: Overview, figure: Figure | SubFigure) -> None:
     position.plot(time_s, x_mm, color="#0072B2", linewidth=0.8, label="x")
     position.plot(time_s, y_mm, color="#009E73", linewidth=0.8, label="y")
     position.set_ylabel("Gaze position (mm)")
-    position.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncols=2)
+    if view.blinks_s:
+        spans = [(start_s, end_s - start_s) for start_s, end_s in view.blinks_s]
+        for axes, label in ((position, "blink"), (velocity, None)):
+            whole_height = axes.get_xaxis_transform()
+            axes.broken_barh(
+                spans, (0, 1), transform=whole_height, facecolor=_BLINK_SHADE, label=label, zorder=0
+            )
+    position.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncols=3)
 
     velocity.plot(time_s, speed, color="#222222", linewidth=0.6)
     label = f"threshold, {view.threshold:g} °/s"

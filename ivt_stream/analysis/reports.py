@@ -20,7 +20,7 @@ from ivt_stream.config.files import FileSettings
 from ivt_stream.config.geometry import GeometrySettings
 from ivt_stream.errors import UserError
 from ivt_stream.formats import runs
-from ivt_stream.formats.output import whole_files
+from ivt_stream.formats.write.output import whole_files
 
 if TYPE_CHECKING:
     from ivt_stream.analysis.evaluation import Scored

@@ -9,6 +9,7 @@ from ivt_stream.config.broker import BrokerSettings
 log = logging.getLogger(__name__)
 
 SECTIONS = (BrokerSettings,)
+WITHOUT = ("stream", "broker", "broker_ca_file", "broker_wait")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +24,7 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
     def ready(url: str) -> None:
         log.info("The broker is at %s. Ctrl-C stops it.", url)
 
-    login = address_of(settings)
+    login = address_of(settings.model_copy(update={"broker": None, "broker_ca_file": None}))
     host, port = settings.broker_host, settings.broker_port
     loop.run(embedded.serve(host, port, login.username, login.password, ready))
     return 0

@@ -16,7 +16,7 @@ from ivt_stream.errors import UserError
 
 if TYPE_CHECKING:
     from ivt_stream.analysis.classification import Summary
-    from ivt_stream.formats.sample_table import ColumnId
+    from ivt_stream.formats.write.sample_table import ColumnId
 
 SECTIONS = (FilterSettings, FileSettings, GeometrySettings, AreaSettings)
 
@@ -49,7 +49,7 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
     destinations = Destinations(wanted, _ENDINGS, paths, args)
 
     from ivt_stream.analysis.classification import Sinks, classify
-    from ivt_stream.formats.reader import open_table
+    from ivt_stream.formats.read.reader import open_table
 
     pooled = destinations.pooled
     all_columns = _all_columns(paths, settings) if "output" in pooled else None
@@ -66,6 +66,8 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
         done.append(path)
         for summary in summaries:
             log.info("%s: %s", path, _describe(summary))
+            if summary.advice:
+                log.warning("%s: %s: %s", path, summary.recording, summary.advice)
 
     with destinations.open():
         batch.each(work)
@@ -99,14 +101,14 @@ def _wanted(args: argparse.Namespace) -> dict[str, str]:
 def _own_columns(header: list[str]) -> list["ColumnId"]:
     """Results of an earlier run make way for the new ones."""
     from ivt_stream.analysis.classification import RESULT_COLUMNS
-    from ivt_stream.formats.sample_table import column_ids
+    from ivt_stream.formats.write.sample_table import column_ids
 
     return [column for column in column_ids(header) if column[0] not in RESULT_COLUMNS]
 
 
 def _all_columns(paths: list[Path], settings: Settings) -> list["ColumnId"]:
     from ivt_stream.analysis.classification import ORIGIN_COLUMNS
-    from ivt_stream.formats.reader import open_table
+    from ivt_stream.formats.read.reader import open_table
 
     columns: dict[ColumnId, None] = {}
     for path in paths:
@@ -120,7 +122,8 @@ def _all_columns(paths: list[Path], settings: Settings) -> list["ColumnId"]:
 def _describe(summary: "Summary") -> str:
     text = (
         f"{summary.recording}: {summary.samples:,} samples at {summary.rate_hz:.0f} Hz; "
-        f"fixations {summary.fixations:,}, saccades {summary.saccades:,}, gaps {summary.gaps:,}"
+        f"fixations {summary.fixations:,}, saccades {summary.saccades:,}, gaps {summary.gaps:,}, "
+        f"blinks {summary.blinks:,}"
     )
     if summary.left_out:
         text += f"; {summary.left_out:,} left out, as their time repeats or is out of order"

@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, settings: Settings) -> int:
     from ivt_stream.analysis.conversion import convert
     from ivt_stream.cli.destinations import Destinations
-    from ivt_stream.formats.reader import open_table
+    from ivt_stream.formats.read.reader import open_table
 
     paths = [inputs.one_input(args)]
     destinations = Destinations({"output": args.output}, {"output": "_slim.tsv"}, paths, args)

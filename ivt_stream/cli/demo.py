@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ivt_stream.sources.base import Source
 
 SECTIONS = (ReplaySettings, *streaming.SECTIONS)
+WITHOUT = ("loop",)
 
 _AREAS = (
     {"name": "cross", "shape": "circle", "x": 0.5, "y": 0.5, "radius": 0.07},
@@ -23,23 +24,28 @@ _AREAS = (
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--rate", type=float, default=120, help="samples a second (120)")
+    parser.add_argument(
+        "--offset-deg",
+        type=float,
+        default=0,
+        help="how far gaze is off to the right, until a calibration removes it (0)",
+    )
     parser.add_argument("--no-browser", action="store_true", help="do not open the page")
 
 
 def run(args: argparse.Namespace, settings: Settings) -> int:
     if not 30 <= args.rate <= 1200:
         raise UserError("--rate must be from 30 to 1200")
+    if not -10 <= args.offset_deg <= 10:
+        raise UserError("--offset-deg must be from -10 to 10")
     unless_given = {"monitor": True, "aois": tuple(map(Area.model_validate, _AREAS))}
     settings = settings.model_copy(
         update={key: v for key, v in unless_given.items() if key not in settings.model_fields_set}
     )
-    return streaming.stream(settings, lambda: _source(args.rate, settings), not args.no_browser)
+    return streaming.stream(settings, lambda: _source(args, settings), not args.no_browser)
 
 
-def _source(rate_hz: float, settings: Settings) -> "Source":
-    from ivt_stream.messages.state import SourceInfo
-    from ivt_stream.sources.replay import Replay
-    from ivt_stream.sources.simulation import simulate_endlessly
+def _source(args: argparse.Namespace, settings: Settings) -> "Source":
+    from ivt_stream.sources.participant import Participant
 
-    info = SourceInfo("simulation", "simulated participant", None)
-    return Replay(simulate_endlessly(rate_hz), info, settings)
+    return Participant(args.rate, settings, args.offset_deg)

@@ -10,10 +10,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from ivt_stream.cli.inputs import protected
+from ivt_stream.cli.inputs import protected, unique_names
 from ivt_stream.errors import UserError
-from ivt_stream.formats import runs
-from ivt_stream.formats.output import check_outputs, whole_files
+from ivt_stream.formats.write.output import check_outputs, make_folder, whole_files
 
 
 class Destinations:
@@ -29,17 +28,18 @@ class Destinations:
         self._printed = [name for name, text in wanted.items() if text == "-"]
         self._shared: dict[str, Path] = {}
         self._own: dict[Path, dict[str, Path]] = {path: {} for path in paths}
+        names = unique_names(paths)
         for name, text in wanted.items():
             if not text:
                 raise UserError(f"--{name} is empty; give it a file's name")
             if is_folder(text):
-                _make_folder(Path(text))
+                make_folder(Path(text))
                 for path, own in self._own.items():
-                    own[name] = Path(text, runs.name_of(path) + endings[name])
+                    own[name] = Path(text, names[path] + endings[name])
             elif text != "-":
                 self._shared[name] = Path(text)
         own_files = [file for own in self._own.values() for file in own.values()]
-        check_outputs([*self._shared.values(), *own_files], protected(args), args.force)
+        check_outputs([*self._shared.values(), *own_files], protected(paths, args), args.force)
         self.pooled = frozenset([*self._printed, *self._shared] if len(paths) > 1 else [])
         self._files: dict[str, BinaryIO] = {}
 
@@ -74,10 +74,3 @@ class Destinations:
 
 def is_folder(text: str) -> bool:
     return text.endswith(("/", os.sep)) or os.path.isdir(text)  # noqa: PTH112
-
-
-def _make_folder(path: Path) -> None:
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UserError(f"cannot make the folder {path}: {error.strerror}") from None

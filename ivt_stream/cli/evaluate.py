@@ -79,7 +79,7 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
 
 def show(text: str) -> None:
     """As UTF-8, like every other result, whatever the system's encoding is."""
-    sys.stdout.buffer.write(text.encode() + b"\n")
+    sys.stdout.buffer.write(text.encode(errors="replace") + b"\n")
     sys.stdout.buffer.flush()
 
 
@@ -92,7 +92,7 @@ def score(
 
     from ivt_stream.analysis.evaluation import evaluate
     from ivt_stream.analysis.reports import make_report
-    from ivt_stream.formats.reader import open_table
+    from ivt_stream.formats.read.reader import open_table
 
     scored, all_settings = {}, [candidate.settings for candidate in tried]
 

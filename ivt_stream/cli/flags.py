@@ -1,7 +1,7 @@
 """A command's parser, with flags made from the settings model."""
 
 import argparse
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import NoReturn
 
@@ -22,14 +22,14 @@ class CommandParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"ivt-stream: {message}. See {self.prog} --help\n")
 
-    def add_settings(self, sections: Iterable[type[Section]]) -> None:
+    def add_settings(self, sections: Iterable[type[Section]], without: Container[str] = ()) -> None:
         for action in self._get_positional_actions():
             self.usage = f"{self.usage} {action.metavar or action.dest.upper()}"
         self.add_argument("--config", type=Path, metavar="FILE", help="a TOML file of settings")
         for section in sections:
             group = self.add_argument_group((section.__doc__ or "").splitlines()[0])
             for name, field in section.model_fields.items():
-                if field.json_schema_extra == NO_FLAG:
+                if field.json_schema_extra == NO_FLAG or name in without:
                     continue
                 text = (field.description or "").replace("%", "%%")
                 if field.annotation is bool:

@@ -3,7 +3,9 @@
 import argparse
 import glob
 import logging
+import os
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,6 +16,10 @@ from ivt_stream.config.load import read_toml, validate
 from ivt_stream.errors import UserError
 from ivt_stream.formats import runs
 
+_TABLE_ENDINGS = (".tsv", ".csv", ".txt", ".gazedata", ".xlsx", ".gz")
+_REPORT_TABLES = ("trials.tsv", "areas.tsv", "fixations.tsv")
+_FOLDERS_IN_A_NAME = 4
+
 log = logging.getLogger(__name__)
 
 
@@ -23,7 +29,8 @@ def add_inputs(parser: argparse.ArgumentParser, several: bool) -> None:
         nargs="*",
         type=Path,
         metavar="FILE..." if several else "FILE",
-        help="a Pro Lab export, an SDK dump, a slim table or a recorded run's folder",
+        help="a recorded run's folder, or a table of gaze from Pro Lab, Tobii Studio, the Pro SDK, "
+        "Titta, PyGaze, E-Prime, psychopy_tobii_controller or convert",
     )
     parser.add_argument(
         "--input", action="append", default=[], type=Path, metavar="FILE", help="the same as FILE"
@@ -52,11 +59,69 @@ def one_input(args: argparse.Namespace) -> Path:
     return path
 
 
-def protected(args: argparse.Namespace) -> list[Path]:
-    """The files that no output may replace."""
-    paths = [*input_paths(args), *filter(None, [args.config])]
-    names = (runs.SAMPLES, runs.SETTINGS, runs.EVENTS, runs.FACTS)
-    return paths + [run / name for run in map(runs.run_folder, paths) if run for name in names]
+def study_paths(args: argparse.Namespace) -> list[Path]:
+    """As `input_paths`, with the recordings in a folder in place of that folder."""
+    paths: dict[str, Path] = {}
+    for given in input_paths(args):
+        is_plain_folder = os.path.isdir(given) and not runs.run_folder(given)  # noqa: PTH112
+        for path in _recordings_in(given) if is_plain_folder else [given]:
+            # A recording that is named in two ways must not count twice.
+            paths.setdefault(os.path.realpath(runs.samples_of(path)), path)
+    return list(paths.values())
+
+
+def _recordings_in(folder: Path) -> list[Path]:
+    """Its recorded runs at any depth or, if it has none, its tables."""
+
+    def refuse(error: OSError) -> None:
+        raise UserError(f"cannot read the folder {error.filename}: {error.strerror}")
+
+    found_runs, tables = [], list[Path]()
+    for place, folders, files in os.walk(folder, onerror=refuse):
+        if runs.SAMPLES in files and runs.FACTS in files:
+            found_runs.append(Path(place))
+            folders.clear()
+            continue
+        # Excel keeps a lock file, whose name begins with ~$, beside a table that is open.
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        names = [name for name in files if not name.startswith((".", "~$"))]
+        if "report.html" in names:
+            names = [name for name in names if name not in _REPORT_TABLES]
+        tables += [Path(place, name) for name in names if name.lower().endswith(_TABLE_ENDINGS)]
+    if not (found_runs or tables):
+        raise UserError(f"{folder} holds no recorded run and no table of gaze")
+    if found_runs and tables:
+        log.warning(
+            "%s: only its recorded runs are read. To read a table such as %s too, name it.",
+            folder,
+            tables[0].name,
+        )
+    return sorted(found_runs or tables)
+
+
+def unique_names(paths: Sequence[Path]) -> dict[Path, str]:
+    """A name for each input: its own, or with as much of its path as tells it from the others."""
+    choices = {}
+    for path in paths:
+        whole = Path(os.path.abspath(runs.run_folder(path) or path))  # noqa: PTH100
+        name, folders = runs.name_of(path), whole.parts[1:-1]
+        longer = ["_".join([*folders[-count:], name]) for count in range(1, len(folders) + 1)]
+        choices[path] = [name, *longer[:_FOLDERS_IN_A_NAME], whole.name]
+    names = {path: own.pop(0) for path, own in choices.items()}
+    while True:
+        # Windows and macOS take names that differ only in letter case for one.
+        counts = Counter(name.casefold() for name in names.values())
+        shared = [path for path, name in names.items() if counts[name.casefold()] > 1]
+        if not shared:
+            return names
+        for number, path in enumerate(shared, 1):
+            names[path] = choices[path].pop(0) if choices[path] else f"{names[path]}_{number}"
+
+
+def protected(paths: Sequence[Path], args: argparse.Namespace) -> list[Path]:
+    """The files that no output may replace, under any of their names."""
+    files = [run / name for run in map(runs.run_folder, paths) if run for name in runs.FILES]
+    return [*paths, *files, *filter(None, [args.config])]
 
 
 def settings_for(path: Path, settings: Settings) -> Settings:
@@ -67,10 +132,12 @@ def settings_for(path: Path, settings: Settings) -> Settings:
     if not (file := folder / runs.SETTINGS).exists():
         log.warning("%s is missing, so the run is classified with the default settings", file)
         return settings
-    own = set(AreaSettings.model_fields)
+    own = {*AreaSettings.model_fields, "distance_mm"}
     if "preset" not in settings.model_fields_set:
         own |= set(FilterSettings.model_fields)
-    recorded = {key: value for key, value in read_toml(file).items() if key in own}
+    recorded = {
+        key: value for key, value in read_toml(file, runs.MAX_SETTINGS_BYTES).items() if key in own
+    }
     given = {key: getattr(settings, key) for key in settings.model_fields_set}
     origins = {key: f"{key} in {file}" for key in recorded.keys() - given.keys()}
     changed = sorted(given.keys() & (own | {"preset"}))
@@ -87,15 +154,15 @@ class Batch:
     """Files under one progress bar. With several, a bad one is reported and the rest go on."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
-        self._paths = paths
-        self.failed = 0
+        self.paths = paths
+        self.problems: list[str] = []
 
     def each(self, work: Callable[[Path, Callable[[float], None]], None]) -> None:
         """`work` gets a path, and a function to tell the share of that file that is done."""
-        sizes = [_size(runs.samples_of(path)) for path in self._paths]
+        sizes = [_size(runs.samples_of(path)) for path in self.paths]
         with _bar(sum(sizes)) as show:
             done = 0
-            for path, size in zip(self._paths, sizes, strict=True):
+            for path, size in zip(self.paths, sizes, strict=True):
 
                 def progress(share: float, done: int = done, size: int = size) -> None:
                     show(done + int(share * size))
@@ -103,20 +170,20 @@ class Batch:
                 try:
                     work(path, progress)
                 except UserError as error:
-                    if len(self._paths) == 1:
+                    if len(self.paths) == 1:
                         raise
-                    self.failed += 1
+                    self.problems.append(str(error))
                     log.error("ivt-stream: %s", error)
                 done += size
                 show(done)
-        if self.failed == len(self._paths):
-            raise UserError(f"none of the {self.failed} files gave a result")
+        if len(self.problems) == len(self.paths):
+            raise UserError(f"none of the {len(self.paths)} files gave a result")
 
     def finish(self) -> int:
         """The exit code."""
-        if self.failed:
-            log.error("ivt-stream: %d of %d files were left out", self.failed, len(self._paths))
-        return int(self.failed > 0)
+        if failed := len(self.problems):
+            log.error("ivt-stream: %d of %d files were left out", failed, len(self.paths))
+        return int(failed > 0)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ SECTIONS = (BrokerSettings,)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("text", help="the marker's text")
-    parser.add_argument("--time-us", type=int, help="its time on the stream's clock (now)")
+    parser.add_argument("--time-us", type=float, help="its time on the stream's clock (now)")
 
 
 def run(args: argparse.Namespace, settings: Settings) -> int:

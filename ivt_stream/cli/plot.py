@@ -55,10 +55,10 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
 
     from ivt_stream.analysis.overview import overview
     from ivt_stream.analysis.pictures import draw
-    from ivt_stream.formats.output import check_outputs, whole_files
-    from ivt_stream.formats.reader import open_table
+    from ivt_stream.formats.read.reader import open_table
+    from ivt_stream.formats.write.output import check_outputs, whole_files
 
-    check_outputs([output], inputs.protected(args), args.force)
+    check_outputs([output], inputs.protected([path], args), args.force)
 
     def work(path: Path, progress: Callable[[float], None]) -> None:
         recordings = open_table(path, inputs.settings_for(path, settings)).recordings()

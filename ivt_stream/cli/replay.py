@@ -29,7 +29,7 @@ def run(args: argparse.Namespace, settings: Settings) -> int:
 
 
 def _source(path: Path, settings: Settings) -> "Source":
-    from ivt_stream.formats.reader import open_table
+    from ivt_stream.formats.read.reader import open_table
     from ivt_stream.messages.state import SourceInfo
     from ivt_stream.sources.replay import Replay
     from ivt_stream.sources.schedule import looped

@@ -14,6 +14,13 @@ if TYPE_CHECKING:
     from ivt_stream.sources.base import Source
 
 SECTIONS = (TrackerSettings, GeometrySettings, *streaming.SECTIONS)
+# A tracker measures the distance, and tells its rate.
+WITHOUT = ("distance_mm", "dt_calculation_method")
+
+_DUTIES = """Tobii's licence then gives you three duties:
+  1. Tell the participant what the data is for.
+  2. Get the participant's consent.
+  3. Delete the data if the participant refuses."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,26 +33,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, settings: Settings) -> int:
-    from ivt_stream.sources.tobii.device import load_sdk
+    from ivt_stream.sources.tobii.discovery import require_bindings
 
-    uses = ["recorded"] * bool(settings.record)
-    uses += ["sent beyond this machine"] * streaming.leaves_machine(settings)
+    uses = []
+    # Each session confirms its own consent, and nothing is recorded before the first.
+    if settings.record and not settings.wait_for_session:
+        uses.append("recorded")
+    if streaming.leaves_machine(settings):
+        uses.append("sent beyond this machine")
+    require_bindings()
     if uses and not args.consent_confirmed:
         _ask_consent(" and ".join(uses))
-    sdk = load_sdk()
 
     def source() -> "Source":
         from ivt_stream.sources.tobii.source import Tracker
 
-        return Tracker(sdk, settings)
+        return Tracker(settings)
 
     return streaming.stream(settings, source)
 
 
 def _ask_consent(uses: str) -> None:
-    need = f"gaze will be {uses}, for which Tobii's licence needs the participant's consent"
     if not (sys.stdin and sys.stdin.isatty()):
-        raise UserError(f"{need}; once you have it, add --consent-confirmed")
-    print(f"{need[0].upper()}{need[1:]}. Is it given? [y/N] ", end="", file=sys.stderr, flush=True)
+        raise UserError(f"gaze will be {uses}. {_DUTIES}\nTo confirm them, add --consent-confirmed")
+    question = "Has the participant consented, and do you accept these duties? [y/N] "
+    print(f"Gaze will be {uses}. {_DUTIES}\n{question}", end="", file=sys.stderr, flush=True)
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
         raise UserError("consent was not confirmed, so nothing was started")

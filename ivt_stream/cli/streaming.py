@@ -1,10 +1,13 @@
 """What `demo`, `run` and `replay` share: the children, the warm engine and the service."""
 
+import gc
 import logging
+import sys
 import threading
 import webbrowser
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from ivt_stream.config import FilterSettings, Settings
@@ -14,6 +17,7 @@ from ivt_stream.config.hosts import is_loopback
 from ivt_stream.config.monitor import MonitorSettings
 from ivt_stream.config.quality import QualitySettings
 from ivt_stream.config.service import ServiceSettings
+from ivt_stream.errors import UserError
 
 if TYPE_CHECKING:
     from ivt_stream.sources.base import Source
@@ -34,7 +38,8 @@ def leaves_machine(settings: Settings) -> bool:
     from ivt_stream.mqtt.address import address_of
 
     broker_host = address_of(settings).host if settings.broker else settings.broker_host
-    return not is_loopback(broker_host) or (settings.monitor and settings.monitor_shared)
+    monitor_shared = settings.monitor and settings.monitor_shared
+    return not is_loopback(broker_host) or monitor_shared or settings.lsl
 
 
 def stream(settings: Settings, make_source: Callable[[], "Source"], browser: bool = False) -> int:
@@ -42,6 +47,12 @@ def stream(settings: Settings, make_source: Callable[[], "Source"], browser: boo
     from ivt_stream.mqtt.address import address_of
     from ivt_stream.service.children import Child
 
+    if settings.wait_for_session and settings.record is None:
+        raise UserError("--wait-for-session is for recording; add --record FOLDER")
+    if settings.lsl:
+        from ivt_stream.outputs.lsl import import_pylsl
+
+        import_pylsl()
     address = address_of(settings)
     with ExitStack() as stack:
         children: list[Child] = []
@@ -66,6 +77,8 @@ def stream(settings: Settings, make_source: Callable[[], "Source"], browser: boo
         from ivt_stream.service.service import Service
 
         warm_up()
+        if settings.record:
+            import_module("ivt_stream.outputs.recording")  # It would hold up the event loop later.
 
         async def main() -> None:
             if broker:
@@ -75,7 +88,11 @@ def stream(settings: Settings, make_source: Callable[[], "Source"], browser: boo
                 log.info("The monitor is at %s", url := await monitor.ready())
                 if browser:
                     threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
-            await service.run(*(child.supervise() for child in children))
+            # A sample must not wait 5 ms for another thread, nor for one long garbage collection.
+            sys.setswitchinterval(0.0003)
+            gc.freeze()
+            gc.set_threshold(2000)
+            await service.run([child.supervise for child in children])
 
         loop.run(main())
     return 0

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
-from tests.formats.tables import read_table, succeed
+from tools.support.tables import read_table, succeed
 
 COLUMNS = {
     "true": "^Eye movement type$",
@@ -13,6 +13,8 @@ COLUMNS = {
     "true_x": r"^Fixation point X( \[DACS px\])?$",
     "true_y": r"^Fixation point Y( \[DACS px\])?$",
 }
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")

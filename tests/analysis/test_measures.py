@@ -80,6 +80,7 @@ def spans(letters):
 
 
 @given(st.lists(st.tuples(*[st.sampled_from("FFFSSEU")] * 2), min_size=1, max_size=60))
+@pytest.mark.slow
 def test_against_scikit_learn_and_plain_greedy_matching(pairs):
     true, found = ("".join(side) for side in zip(*pairs, strict=True))
     result = tally(true, found)

@@ -10,11 +10,16 @@ import pytest
 
 from ivt_stream.cli.main import main
 from ivt_stream.config import Settings
-from ivt_stream.engine import AreaEngine
-from ivt_stream.formats import text
-from ivt_stream.samples import AreaChange, Break
+from ivt_stream.formats import runs
+from ivt_stream.formats.read import text
+from ivt_stream.items import AreaChange, BeginSession, BeginTrial, EndTrial, Mark, Outcome
+from ivt_stream.messages.events import Calibration, End
+from ivt_stream.pipeline import Pipeline
+from ivt_stream.samples import Break
 from ivt_stream.sources.simulation import simulate
-from tests.formats.tables import (
+from tools.support.programs import ivt
+from tools.support.studies import woven, write_run
+from tools.support.tables import (
     between,
     command,
     events,
@@ -28,7 +33,6 @@ from tests.formats.tables import (
     timeline,
     write_items,
 )
-from tests.support.programs import ivt
 
 MADE = simulate(6, 120, seed=11, blinks_per_minute=30)
 
@@ -44,6 +48,7 @@ def present():
     return sorted(path.name for path in Path().iterdir())
 
 
+@pytest.mark.slow
 def test_the_three_outputs_tell_the_same_story():
     done = ivt("classify", "a.tsv", "--output", "o.tsv", "--events", "e.tsv", "--messages", "m")
     assert (done.returncode, done.stdout) == (0, ""), done.stderr
@@ -57,7 +62,7 @@ def test_the_three_outputs_tell_the_same_story():
     assert (rows["ivt_event_type"] == rows["gt_event_type"]).mean() > 0.95
     messages = list(map(json.loads, Path("m").read_text().splitlines()))
     assert [m["seq"] for m in messages] == list(range(len(messages)))
-    ends = [(m["id"], m["end_us"]) for m in messages if m["type"].endswith("_end")]
+    ends = [(m["id"], m["end_us"]) for m in messages if "sample_count" in m]
     assert ends == table.select("id", "end_us").rows()
 
 
@@ -89,6 +94,75 @@ def test_a_folder_gets_a_file_for_each_input(exists):
     names = [f"{name}_{what}.tsv" for name in "ab" for what in ("classified", "events")]
     assert sorted(path.name for path in Path("out").iterdir()) == names
     assert read_table("out/b_events.tsv").equals(events("b.tsv"))
+
+
+def test_inputs_with_the_same_name_in_different_folders():
+    for source, target in (("a.tsv", "P1/day/gaze.tsv"), ("b.tsv", "P2/day/Gaze.tsv")):
+        Path(target).parent.mkdir(parents=True)
+        Path(source).rename(target)
+    succeed("classify", "P*/day/*", "--events", "out/")
+    assert read_table("out/P1_day_gaze_events.tsv").equals(events("P1/day/gaze.tsv"))
+    assert read_table("out/P2_day_Gaze_events.tsv").equals(events("P2/day/Gaze.tsv"))
+
+
+def test_each_event_of_an_export_says_what_went_on():
+    stimuli = pl.Series([None] * 100 + ["Eyetracker Calibration"] * 200 + ["cat"] * 420)
+    save(pro_lab(MADE, stimulus=stimuli), Path("c.tsv"))
+    table = events("c.tsv")
+    first_rows = labelled("c.tsv").group_by("ivt_event_index", maintain_order=True).first()
+    assert table["stimulus"].to_list() == first_rows["Presented Stimulus name"].to_list()
+    assert set(table.select("participant", "stimulus", "calibration").rows()) == {
+        ("P1", None, False),
+        ("P1", "Eyetracker Calibration", True),
+        ("P1", "cat", False),
+    }
+    assert (table["marker"].eq_missing("KeyboardEvent space") == (table["start_us"] >= 3e6)).all()
+
+
+def test_each_event_of_a_run_says_what_went_on():
+    started, applied = (
+        (time_us, Outcome(Calibration(time_us, state, "client", (), decided_us=time_us)))
+        for time_us, state in ((0, "started"), (1_000_000, "applied"))
+    )
+    notes = [BeginSession(0, "007"), started, applied, BeginTrial(2_000_000, "search")]
+    notes += [EndTrial(4_000_000), (99_000_000, Mark(3_000_000, "-left"))]
+    write_run("run", MADE.setup, woven(MADE.samples, notes))
+    succeed("classify", "run", "--events", "e.tsv", "--messages", "m.jsonl")
+    table = pl.read_csv("e.tsv", separator="\t", infer_schema=False)
+    columns = "participant", "calibration", "trial_name", "marker"
+    assert table.select(columns).unique(maintain_order=True).rows() == [
+        ("007", "true", None, None),
+        ("007", "false", None, None),
+        ("007", "false", "search", None),
+        ("007", "false", "search", "'-left"),
+        ("007", "false", None, "'-left"),
+    ]
+    messages = list(map(json.loads, Path("m.jsonl").read_text().splitlines()))
+    assert [m["text"] for m in messages if m["type"] == "marker"] == ["-left"]
+
+
+def test_blinks_are_messages_and_flags_but_no_rows():
+    save(
+        slim(MADE).with_columns(openness_left_mm=MADE.samples["left"]["openness_mm"]), Path("a.tsv")
+    )
+    err = succeed("classify", "a.tsv", "--events", "e.tsv", "--messages", "m.jsonl").err
+    table, messages = read_table("e.tsv"), map(json.loads, Path("m.jsonl").read_text().splitlines())
+    blinks = [m for m in messages if m["type"] == "blink_end"]
+    assert blinks and f"blinks {len(blinks)}" in err
+    assert table["start_us"][1:].equals(table["end_us"][:-1], check_names=False)
+    flagged = table.filter("overlaps_blink").select("start_us", "end_us").rows()
+    assert flagged and all(
+        any(blink["start_us"] <= end_us and start_us <= blink["end_us"] for blink in blinks)
+        for start_us, end_us in flagged
+    )
+
+
+def test_noisy_data_gets_the_advice_to_use_adaptive():
+    save(slim(simulate(30, 300, noise_deg=0.4)), Path("noisy.tsv"))
+    assert "--preset adaptive" in succeed("classify", "noisy.tsv").err
+    assert "--preset adaptive" in succeed("report", "noisy.tsv", "--output", "out").err
+    for words in (["noisy.tsv", "--preset", "adaptive"], ["a.tsv"]):
+        assert "--preset adaptive" not in succeed("classify", *words).err
 
 
 def test_a_terminal_gets_one_progress_bar(monkeypatch):
@@ -223,16 +297,18 @@ def published():
     Path("run/run.json").write_text('{"format_version": 1}')
     area = "\n".join(f"{key} = {json.dumps(value)}" for key, value in left.items())
     Path("run/settings.toml").write_text(f"threshold = 90\nmax_latency_ms = inf\n[[aois]]\n{area}")
-    engine = AreaEngine(MADE.setup, Settings(threshold=90, max_latency_ms="inf", aois=[left]))
-    ends = [end for found in [*map(engine.feed, items[1:]), engine.flush()] for end in found.ends()]
+    pipeline = Pipeline(MADE.setup, Settings(threshold=90, max_latency_ms="inf", aois=[left]))
+    ends = [
+        event for _, found in pipeline.run(items[1:]) for event in found if isinstance(event, End)
+    ]
     return json.loads(msgspec.json.encode(ends))
 
 
 def finals(*words):
     outcome = succeed("classify", *words, "--messages", "-")
     messages = map(json.loads, outcome.out.splitlines())
-    ends = (m for m in messages if m["type"].endswith("_end"))
-    return [{k: v for k, v in m.items() if k not in ("seq", "run_id")} for m in ends], outcome.err
+    ends = (m for m in messages if "sample_count" in m)
+    return [{k: v for k, v in m.items() if k != "run_id"} for m in ends], outcome.err
 
 
 @pytest.mark.parametrize("words", [["run"], ["run/samples.tsv"], ["run", "--output", "o.tsv"]])
@@ -254,6 +330,9 @@ def test_flags_and_config_win_over_a_runs_settings(published):
 
 
 def test_a_runs_files_are_guarded(published):
-    assert "is an input" in refuse("classify", "run", "--messages", "run/events.jsonl", "--force")
-    Path("run/run.json").write_text('{"format_version": 2}')
+    for name in runs.FILES:
+        assert "is an input" in refuse("classify", "run", "--messages", f"run/{name}", "--force")
+        assert "recorded run" in refuse("classify", "a.tsv", "--events", f"run/{name}", "--force")
+    succeed("classify", "run", "--events", "run/mine.tsv")
+    Path("run/run.json").write_text('{"format_version": 3}')
     assert "update ivt-stream" in refuse("classify", "run")

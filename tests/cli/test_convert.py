@@ -1,9 +1,9 @@
 import polars as pl
 import pytest
 
-from ivt_stream.samples import Mark
+from ivt_stream.items import Mark
 from ivt_stream.sources.simulation import simulate
-from tests.formats.tables import (
+from tools.support.tables import (
     events,
     pro_lab,
     read_items,
@@ -50,6 +50,7 @@ def test_calibration_and_rows_without_a_stimulus(convert, flags, count):
     assert ("20 rows without a stimulus" in err) == (KEEP[1] not in flags)
 
 
+@pytest.mark.slow
 def test_each_recording_keeps_its_own_rate_and_markers(convert):
     parts = [pro_lab(MADE, "one"), pro_lab(simulate(3, 300), "two")]
     presses = parts[1].filter(Event="KeyboardEvent").with_columns(**{"Recording timestamp": 0})

@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
-from ivt_stream.formats import text
+from ivt_stream.formats.read import text
 from ivt_stream.sources.simulation import simulate
-from tests.formats.tables import between, command, labelled, pro_lab, refuse, save, slim, succeed
+from tools.support.tables import between, command, labelled, pro_lab, refuse, save, slim, succeed
 
 MADE = simulate(8, 120, seed=31, noise_deg=0.15)
 
@@ -25,6 +25,7 @@ def results(*words):
     return json.loads(succeed("evaluate", *words, "--json").out)["results"]
 
 
+@pytest.mark.slow
 def test_kappa_per_file_and_pooled_is_that_of_the_labels_that_classify_writes(monkeypatch):
     monkeypatch.setattr(text, "CHUNK_CHARS", 20_000)
     (result,) = results("a.tsv", "b.tsv")

@@ -8,10 +8,10 @@ from matplotlib.image import imread
 
 from ivt_stream.analysis import overview
 from ivt_stream.config import Settings
-from ivt_stream.formats import text
-from ivt_stream.formats.reader import open_table
+from ivt_stream.formats.read import text
+from ivt_stream.formats.read.reader import open_table
 from ivt_stream.sources.simulation import simulate
-from tests.formats.tables import (
+from tools.support.tables import (
     between,
     events,
     labelled,
@@ -25,7 +25,10 @@ from tests.formats.tables import (
 
 MADE = simulate(10, 120, seed=41, blinks_per_minute=40, start_us=5_000_000)
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning"),
+]
 
 
 @pytest.fixture(autouse=True)
@@ -53,6 +56,7 @@ def test_a_time_range_counts_from_the_first_sample():
     )
     assert texts("a.tsv", "--start", "2", "--end", "4,5", "--threshold", "45") >= {
         "true",
+        "blink",
         "found",
         "threshold, 45 °/s",
         f"Scanpath: {len(inside.filter(type='Fixation'))} fixations, with area for duration",

@@ -10,8 +10,10 @@ import sys
 import psutil
 import pytest
 
-from tests.support.live import Running, Tap, classified, essence, finals, simulated_file
-from tests.support.programs import ROOT, free_port, ivt, wait_until
+from tools.support.live import Running, Tap, classified, essence, finals, simulated_file
+from tools.support.programs import ROOT, free_port, ivt, wait_until
+
+pytestmark = pytest.mark.slow
 
 
 def test_mosquitto_sub_gets_what_classify_writes(mosquitto, recordings, program):
@@ -41,7 +43,7 @@ def test_every_sample_is_in_gaze_and_the_topics_have_their_qos(broker, short_fil
     assert times == [round(index * 1e6 / 120) for index in range(2400)]
     qos = {(message.topic.split("/")[2], message.qos) for message in tap.received}
     assert qos == {(name, 1) for name in ("events", "info", "status", "aois")} | {
-        (name, 0) for name in ("gaze", "fixation", "quality")
+        (name, 0) for name in ("gaze", "fixation", "quality", "study")
     }
     assert [s["state"] for s in tap.on("status")][:2] == ["starting", "streaming"]
     with Tap(broker.port) as late:
@@ -89,7 +91,7 @@ def test_a_signal_closes_the_open_events_and_the_recording_gives_the_same(
     (folder,) = tmp_path.iterdir()
     events = list(map(json.loads, (folder / "events.jsonl").read_text("utf-8").splitlines()))
     assert events[-1] == tap.on("events/+")[-1] and len(events) == count
-    closed = {e["id"] for e in events if e["type"].endswith("_end") or e["type"] == "retract"}
+    closed = {e["id"] for e in events if e["type"].endswith(("_end", "retract"))}
     assert {e["id"] for e in events if e["type"].endswith("_start")} <= closed
     assert classified(folder) == essence(events)
     assert "timeline" not in {event["type"] for event in events}

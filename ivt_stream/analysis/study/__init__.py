@@ -1,0 +1,1 @@
+"""From recordings to the tables and the page of `ivt-stream report`."""
