@@ -4,17 +4,18 @@ A page asks, gets one frame with all that is new to it, and asks again. Nothing 
 page, so a frozen one costs no memory, and it wakes to the present rather than to a backlog.
 """
 
+from math import inf
 from typing import Any
 
 from msgspec import Struct
 
-from ivt_stream.client.client import MAX_STREAMS
+from ivt_stream.client.connection import MAX_STREAMS
 from ivt_stream.messages.base import Message
-from ivt_stream.messages.control import Aois
-from ivt_stream.monitor.stream import Run, Stream
+from ivt_stream.monitor.run import Run
+from ivt_stream.monitor.stream import Stream
 
 #: Seconds between frames: for a stream that moves, for the overview, and for anything else.
-_LIVE_S, _OVERVIEW_S, _IDLE_S = 1 / 30, 0.1, 0.25
+LIVE_S, _OVERVIEW_S, _IDLE_S = 1 / 30, 0.1, 0.25
 
 #: A page that shows one stream gets the summaries of all this often.
 _SUMMARY_S = 0.2
@@ -45,9 +46,10 @@ class Viewer:
     def __init__(self, relay: Relay) -> None:
         self._relay = relay
         self._run: Run | None = None
-        self._aois: Aois | None = None
-        self._gaze_count = self._event_count = 0
-        self._summary_due_s = 0.0
+        #: How much of the run's gaze, events, areas and trials the page has had.
+        self._had: dict[str, int] = {}
+        #: When the page was last told how every stream stands.
+        self.summarised_s = -inf
 
     def period_s(self, ask: Ask) -> float:
         if ask.hidden:
@@ -55,33 +57,39 @@ class Viewer:
         if ask.watch is None:
             return _OVERVIEW_S
         stream = self._relay.streams.get(ask.watch)
-        moving = stream and stream.status and stream.status.state == "streaming"
-        return _LIVE_S if moving else _IDLE_S
+        moving = stream and stream.run.status and stream.run.status.state == "streaming"
+        return LIVE_S if moving else _IDLE_S
 
     def frame(self, ask: Ask, now_s: float) -> dict[str, Any]:
         frame: dict[str, Any] = {}
         streams = self._relay.streams
         stream = None if ask.watch is None else streams.get(ask.watch)
-        if stream is None or stream.run is not self._run or now_s >= self._summary_due_s:
-            self._summary_due_s = now_s + _SUMMARY_S
-            frame["streams"] = [each.summary(now_s) for each in streams.values()]
+        if stream is None or stream.run is not self._run or now_s >= self.summarised_s + _SUMMARY_S:
+            self.summarised_s = now_s
+            frame["streams"] = [
+                each.summary(now_s) | ({"study": each.run.study} if each is stream else {})
+                for each in streams.values()
+            ]
             frame["full"] = len(streams) >= MAX_STREAMS
         if stream is None:
             self._run = None
         else:
-            frame["feed"] = self._feed(stream)
+            frame["feed"] = self._feed(stream, now_s)
         return frame
 
-    def _feed(self, stream: Stream) -> dict[str, Any]:
+    def _feed(self, stream: Stream, now_s: float) -> dict[str, Any]:
         run = stream.run
-        feed: dict[str, Any] = {"name": stream.name, "run_id": run.id, "fixation": run.fixation}
-        if run is not self._run or stream.aois is not self._aois:
-            self._aois = stream.aois
-            feed["aois"] = self._aois.aois if self._aois else []
         if run is not self._run:
-            self._run = run
-            self._gaze_count = self._event_count = 0
-        feed["gaze"] = run.gaze.since(self._gaze_count)
-        feed["events"] = run.events.since(self._event_count)
-        self._gaze_count, self._event_count = run.gaze.count, run.events.count
+            self._run, self._had = run, {}
+        feed: dict[str, Any] = {
+            "name": stream.name,
+            "run_id": run.id,
+            "fixation": run.fixation,
+            "head": stream.head(now_s),
+            "trials": run.trials.since(self._had.get("trials", 0)),
+        }
+        self._had["trials"] = run.trials.changes
+        for name, log in (("gaze", run.gaze), ("events", run.events), ("areas", run.areas)):
+            feed[name] = log.since(self._had.get(name, 0))
+            self._had[name] = log.count
         return feed

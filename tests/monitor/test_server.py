@@ -1,8 +1,10 @@
 import asyncio
+import re
 import socket
 import subprocess
 import sys
 from contextlib import AsyncExitStack, asynccontextmanager
+from typing import get_args
 
 import aiohttp
 import pytest
@@ -13,10 +15,33 @@ from ivt_stream.config.load import load_settings
 from ivt_stream.errors import UserError
 from ivt_stream.loop import cancel
 from ivt_stream.monitor.access import Access
-from ivt_stream.monitor.server import MAX_PAGES, MAX_REQUEST_BYTES, serve
-from tests.support.programs import free_port, is_listening, ivt
+from ivt_stream.monitor.controls import Command
+from ivt_stream.monitor.server import serve
+from ivt_stream.monitor.site import MAX_PAGES, MAX_REQUEST_BYTES
+from tools.support.live import Tap
+from tools.support.programs import ROOT, free_port, is_listening, ivt
+
+pytestmark = pytest.mark.slow
 
 TOKEN = "correct horse+battery&stäple"
+
+COMMANDS = [
+    {"stream": "main", "run_id": "another", **fields}
+    for fields in (
+        {"command": "marker", "text": "x", "request_id": "1"},
+        {
+            "command": "start_session",
+            "participant": "p",
+            "session": None,
+            "consent_confirmed": True,
+        },
+        {"command": "end_session"},
+        {"command": "start_procedure", "kind": "calibrate", "points": 5},
+        {"command": "decide", "step": 1, "redo": []},
+        {"command": "stop_procedure"},
+    )
+]
+assert len(COMMANDS) == len(get_args(Command))
 
 
 def settings(**flags):
@@ -39,14 +64,17 @@ async def served(broker, **flags):
 
 
 async def statuses(http, **options):
-    """Of the page, of its feed and of a marker."""
-    page = await http.get("/", **options)
-    mark = await http.post("/mark", json={"stream": "main", "text": "x"}, **options)
-    try:
-        async with http.ws_connect("/live", **options):
-            return page.status, 101, mark.status
-    except aiohttp.WSServerHandshakeError as error:
-        return page.status, error.status, mark.status
+    """Those of both pages, their connections and every command. A connection counts as 200."""
+    found = {(await http.get(path, **options)).status for path in ("/", "/participant")}
+    for command in COMMANDS:
+        found.add((await http.post("/control", json=command, **options)).status)
+    for path in ("/live", "/display"):
+        try:
+            async with http.ws_connect(path, **options):
+                found.add(200)
+        except aiohttp.WSServerHandshakeError as error:
+            found.add(error.status)
+    return found
 
 
 async def test_a_foreign_host_or_origin_gets_nothing(mosquitto):
@@ -57,7 +85,7 @@ async def test_a_foreign_host_or_origin_gets_nothing(mosquitto):
             {"Host": "LocalHost:9000", "Origin": "http://localhost:9000"},
             {"Host": "[::1]:9000"},
         ):
-            assert await statuses(http, headers=headers) == (200, 101, 200), headers
+            assert await statuses(http, headers=headers) == {200}, headers
         for headers in (
             {"Host": "other.example", "Origin": "http://other.example"},
             {"Host": "127.0.0.1.other.example"},
@@ -66,14 +94,14 @@ async def test_a_foreign_host_or_origin_gets_nothing(mosquitto):
             {"Origin": "http://127.0.0.1:1"},
             {"Origin": "null"},
         ):
-            assert await statuses(http, headers=headers) == (403, 403, 403), headers
+            assert await statuses(http, headers=headers) == {403}, headers
 
 
 async def test_a_token_guards_everything_that_holds_data(mosquitto):
     async with served(mosquitto, monitor_token=TOKEN, stream="booth-ä") as (http, url):
-        assert await statuses(http) == (401, 401, 401)
-        assert await statuses(http, params={"token": TOKEN[:-1]}) == (401, 401, 401)
-        assert await statuses(http, params={"token": TOKEN}) == (200, 101, 200)
+        assert await statuses(http) == {401}
+        assert await statuses(http, params={"token": TOKEN[:-1]}) == {401}
+        assert await statuses(http, params={"token": TOKEN}) == {200}
         assert (await http.get("/health")).status == 200
         assert url.endswith("#stream=booth-%C3%A4") and TOKEN not in url
 
@@ -82,6 +110,13 @@ async def test_a_token_guards_everything_that_holds_data(mosquitto):
 def test_beyond_loopback_needs_a_token(host):
     with pytest.raises(UserError, match="IVT_MONITOR_TOKEN"):
         Access(settings(monitor_host=host))
+
+
+def test_the_manual_s_command_makes_a_token_that_serves():
+    code = re.search(r'^python -c "(.*)"', (ROOT / "docs/monitor.md").read_text("utf-8"), re.M)[1]
+    token = subprocess.check_output([sys.executable, "-c", code], text=True).strip()
+    access = Access(settings(monitor_host="0.0.0.0", monitor_token=token))
+    assert access.has_token(make_mocked_request("GET", f"/?token={token}"))
 
 
 def test_beyond_loopback_it_answers_to_addresses_and_to_its_own_name_only():
@@ -120,18 +155,50 @@ def test_a_missing_broker_is_one_line():
 
 async def test_bad_requests_are_refused_and_the_monitor_goes_on(mosquitto, caplog):
     async with served(mosquitto) as (http, _):
-        for body in (b"", b"[]", b'{"stream": "main"}', b'{"stream": "main", "text": "\xff"}'):
-            assert (await http.post("/mark", data=body)).status == 400
-        assert (await http.post("/mark", data=b" " * (MAX_REQUEST_BYTES + 1))).status == 413
-        answer = await http.post("/mark", json={"stream": "#", "text": "x"})
-        assert await answer.json() == {"error": "there is no such stream"}
+        json_type = {"Content-Type": "application/json"}
+        for body, status in (
+            (b"", 400),
+            (b'{"command": "aois", "stream": "main", "run_id": "a"}', 400),
+            (b'{"command": "end_session", "stream": "\xff", "run_id": "a"}', 400),
+            (b" " * (MAX_REQUEST_BYTES + 1), 413),
+        ):
+            assert (await http.post("/control", data=body, headers=json_type)).status == status
+        as_a_form_sends_it = {"Content-Type": "text/plain"}
+        answer = await http.post("/control", json=COMMANDS[0], headers=as_a_form_sends_it)
+        assert answer.status == 415
         assert (await http.get("/page/..%2Fserver.py")).status == 404
         for ask in ("nonsense", '{"watch": 1}', " " * (MAX_REQUEST_BYTES + 1)):
             async with http.ws_connect("/live") as live:
                 await live.send_str(ask)
                 assert (await live.receive()).type == aiohttp.WSMsgType.CLOSE
-        assert await statuses(http) == (200, 101, 200)
+        assert await statuses(http) == {200}
     assert not caplog.text
+
+
+async def test_commands_go_only_to_the_run_and_the_page_that_are_there(mosquitto, puppet):
+    async def outcome(**fields):
+        command = {"stream": "main", "run_id": stream.run_id, **fields}
+        return await (await http.post("/control", json=command)).json()
+
+    stream = puppet()
+    with Tap(mosquitto.port, "ivt/+/control/#") as tap:
+        async with served(mosquitto) as (http, _), http.ws_connect("/live") as live:
+            await live.send_json({})
+            while not (await live.receive_json())["streams"]:
+                await live.send_json({})
+            for command in COMMANDS:
+                assert (await outcome(**command))["error"] == "the monitor does not hear that run"
+            start = {"command": "start_procedure", "kind": "validate", "points": 5}
+            assert (await outcome(**start))["error"] == "the participant's page is not open"
+            assert (await outcome(command="decide", step=1, redo=[0]))["state"] == "refused"
+            async with http.ws_connect("/display?stream=main") as first:
+                size = {"width_px": 2000, "height_px": 1000}
+                await first.send_json({"window": {"full_screen": False, "hidden": False, **size}})
+                await first.receive_json()
+                assert "not in full screen" in (await outcome(**start))["error"]
+                async with http.ws_connect("/display?stream=main") as second:
+                    assert "page already" in (await second.receive()).extra
+        assert tap.received == []
 
 
 async def test_one_page_too_many_is_told_why(mosquitto):

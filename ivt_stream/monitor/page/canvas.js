@@ -2,7 +2,8 @@
 
 import { make } from "./dom.js";
 
-const NAMES = "card well line edge ink muted fixation saccade gap unclassified area marker";
+const NAMES =
+  "card well line edge ink muted good bad fixation saccade gap unclassified blink area marker";
 
 export const colours = {};
 export const TURN = 2 * Math.PI;
@@ -77,15 +78,21 @@ export const shorten = (text, most) => {
   return letters.length > most ? `${letters.slice(0, most - 1).join("")}…` : text;
 };
 
+export const TAG_HEIGHT = 18;
+
+export function tagWidth(context, text) {
+  context.font = font(11.5, 600);
+  return context.measureText(text).width + 12;
+}
+
 /** Text on a patch that begins or is `centred` at `x`, within two edges. Returns its left side. */
 export function tag(context, text, x, y, { fill, ink, from = -Infinity, to, centred = false }) {
-  context.font = font(11.5, 600);
+  const width = tagWidth(context, text);
   context.textAlign = "left";
-  const width = context.measureText(text).width + 12;
   const left = Math.max(Math.min(centred ? x - width / 2 : x, to - width), from);
   context.fillStyle = fill;
   context.beginPath();
-  context.roundRect(left, y - 9, width, 18, 5);
+  context.roundRect(left, y - TAG_HEIGHT / 2, width, TAG_HEIGHT, 5);
   context.fill();
   context.fillStyle = ink;
   context.fillText(text, left + 6, y + 0.5);

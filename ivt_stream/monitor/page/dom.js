@@ -20,6 +20,12 @@ export function setData(element, key, value) {
 
 export const show = (element, shown) => element.toggleAttribute("hidden", !shown);
 
+export const chosen = (id) => byId(id).querySelector(":checked").value;
+
+export const isPressed = (id) => byId(id).getAttribute("aria-pressed") === "true";
+
+export const setPressed = (id, pressed) => byId(id).setAttribute("aria-pressed", pressed);
+
 /** Make `wanted` the children of `parent`, moving as few as will do, so that focus stays. */
 export function arrange(parent, wanted) {
   const kept = new Set(wanted);
@@ -42,20 +48,11 @@ export class Figure {
     list.append(this.element);
   }
 
-  set(value) {
+  /** A `remark`, such as "assumed", follows the unit. */
+  set(value, remark = "") {
     const known = Number.isFinite(value);
     const degrees = this.unit === "°" ? "°" : "";
     setText(this.#value, known ? value.toFixed(this.digits) + degrees : "–");
-    setText(this.#unit, known && !degrees ? this.unit : "");
+    setText(this.#unit, known ? `${degrees ? "" : this.unit} ${remark}`.trim() : "");
   }
-}
-
-/** A time on the stream's clock, as h:mm:ss.ss without empty hours. */
-export function clockText(us, digits = 2) {
-  const steps = Math.round(Math.abs(us) / 10 ** (6 - digits));
-  const minutes = Math.floor(steps / 10 ** digits / 60);
-  const seconds = (steps / 10 ** digits - minutes * 60).toFixed(digits);
-  const hours = Math.floor(minutes / 60);
-  const head = hours ? `${hours}:${String(minutes % 60).padStart(2, "0")}` : minutes;
-  return `${us < 0 ? "−" : ""}${head}:${seconds.padStart(digits ? digits + 3 : 2, "0")}`;
 }

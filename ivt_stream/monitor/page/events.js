@@ -1,13 +1,14 @@
 // The list of events, and the statistics above it.
 
-import { Figure, arrange, byId, clockText, make, setText } from "./dom.js";
+import { Figure, arrange, byId, make, setText } from "./dom.js";
+import { clockText, degrees } from "./words.js";
 
 const ROWS = 60;
 
 const TOTALS = [
   { label: "Fixations", value: (t) => t.fixations ?? 0 },
   { label: "Saccades", value: (t) => t.saccades ?? 0 },
-  { label: "Blinks", value: (t) => t.blinks ?? 0, about: "Gaps that were likely blinks" },
+  { label: "Blinks", value: (t) => t.blinks ?? 0 },
   { label: "Mean fixation", unit: "ms", value: (t) => t.fixation_us / t.fixations / 1000 },
   {
     label: "Mean saccade",
@@ -16,7 +17,7 @@ const TOTALS = [
     value: (t) => t.amplitude_mdeg / t.measured / 1000,
     about: "Without saccades that touch a gap",
   },
-  { label: "Other gaps", value: (t) => (t.gaps ?? 0) - (t.blinks ?? 0) },
+  { label: "Gaps", value: (t) => t.gaps ?? 0, about: "Times without gaze, blinks included" },
 ];
 
 const length = (us) => (us < 1e7 ? `${Math.round(us / 1000)} ms` : `${(us / 1e6).toFixed(1)} s`);
@@ -33,16 +34,25 @@ const WORDS = {
     number(m.amplitude_deg, 1, "°"),
     number(m.peak_velocity_deg_per_sec, 0, " °/s"),
   ],
-  gap_end: (m) => [
-    m.likely_blink ? "Blink" : "Gap",
-    length(m.duration_us),
-    m.cause === "no_samples" && "no samples",
-  ],
+  gap_end: (m) => ["Gap", length(m.duration_us), m.cause === "no_samples" && "no samples"],
+  blink_start: () => ["Blink", "provisional"],
+  blink_end: (m) => ["Blink", length(m.duration_us)],
   unclassified_end: (m) => ["Unclassified", length(m.duration_us)],
   marker: (m) => ["Marker", m.text],
   aoi_enter: (m) => ["Enter", m.aoi],
   aoi_dwell: (m) => ["Dwell", m.aoi],
   aoi_exit: (m) => ["Exit", m.aoi, length(m.time_us - m.enter_us)],
+  aoi_cross: (m) => ["Cross", m.aoi],
+  trial_start: (m) => [`Trial ${m.trial}`, m.name],
+  trial_end: (m) => [`End of trial ${m.trial}`, !m.completed && "incomplete"],
+  session_start: (m) => ["Session", m.participant, m.session],
+  session_end: (m) => ["End of session", m.participant],
+  validation: (m) => [
+    m.kind === "drift_check" ? "Drift check" : "Validation",
+    degrees(m.accuracy_deg),
+    m.passed ? "passed" : "failed",
+  ],
+  calibration: (m) => ["Calibration", m.state],
   timeline: () => ["New timeline", "the clock jumped back"],
   rate_change: (m) => ["Rate", `now ${Math.round(m.rate_hz)} Hz`],
   events_lost: (m) => ["Events lost", String(m.to_seq - m.from_seq + 1)],
@@ -61,7 +71,7 @@ export class EventList {
   /** The newest entries of one `kind`, or of all, up to `untilUs`. */
   show(feed, kind, untilUs) {
     const wanted = (entry) => entry.us <= untilUs && (!kind || entry.kind === kind);
-    const entries = [feed.finals, feed.open, feed.notes, feed.markers]
+    const entries = [feed.finals, feed.open, feed.blinks, feed.notes, feed.markers]
       .flatMap((list) => list.filter(wanted).slice(-ROWS))
       .sort((a, b) => b.us - a.us || b.message.seq - a.message.seq)
       .slice(0, ROWS);
@@ -70,11 +80,11 @@ export class EventList {
   }
 }
 
-function rowOf({ kind, us, message }) {
+function rowOf({ kind, us, provisional = false, message }) {
   const [title, ...details] = WORDS[message.type]?.(message) ?? [message.type];
   const text = make("span", "", details.filter(Boolean).join(" · "));
   text.title = text.textContent;
   const row = make("li", kind, make("b", "", title), text, make("time", "", clockText(us)));
-  row.classList.toggle("provisional", message.type.endsWith("_start"));
+  row.classList.toggle("provisional", provisional);
   return row;
 }

@@ -1,9 +1,9 @@
 // One tile for each stream, the troubled ones first.
 
 import { Layer, circle, colours } from "./canvas.js";
-import { Figure, arrange, byId, setData, setText } from "./dom.js";
-import { judgeStream } from "./health.js";
-import { METRICS, valueOf } from "./quality.js";
+import { Figure, arrange, byId, setData, setText, show } from "./dom.js";
+import { isHeard, judgeStream } from "./health.js";
+import { METRICS, showMetric } from "./quality.js";
 import { clipTo, drawGaze, drawScreen, extentOf, place } from "./screen.js";
 
 const ORDER = ["trouble", "good", "waiting", "over"];
@@ -12,6 +12,17 @@ const TRAIL = 15;
 
 const byName = new Intl.Collator("en", { numeric: true }).compare;
 
+const dismissalKey = ({ name }) => `dismissed ${name}`;
+
+/** This browser leaves out a dead run that was dismissed in it, until it is heard again. */
+export function withoutDismissed(streams) {
+  return streams.filter((stream) => {
+    if (localStorage.getItem(dismissalKey(stream)) !== stream.run_id) return true;
+    if (stream.heard && isHeard(stream)) localStorage.removeItem(dismissalKey(stream));
+    return false;
+  });
+}
+
 class Tile {
   element = byId("tile").content.firstElementChild.cloneNode(true);
   layer = new Layer(this.element.querySelector("canvas"));
@@ -19,22 +30,25 @@ class Tile {
   #trail = [];
 
   constructor(name) {
-    this.element.href = `#stream=${encodeURIComponent(name)}`;
-    setText(this.element.querySelector("h2"), name);
+    const link = this.element.querySelector("a");
+    link.href = `#stream=${encodeURIComponent(name)}`;
+    setText(link, name);
   }
 
-  update(stream, { level, live, headline }) {
+  update(stream, { level, live, headline }, cutOff) {
     const { element, layer } = this;
     const { status, info, point_mm: point } = stream;
-    const running = !["finished", "offline"].includes(status?.state);
-    const facts = running ? [status?.recording && "● Recording", status?.shared && "↗ Shared"] : [];
+    const heard = isHeard(stream, cutOff);
+    const dismiss = element.querySelector("button");
+    show(dismiss, !isHeard(stream));
+    dismiss.onclick = () => localStorage.setItem(dismissalKey(stream), stream.run_id);
+    const facts = heard ? [status.recording && "● Recording", status.shared && "↗ Shared"] : [];
     setText(element.querySelector(".hint"), facts.filter(Boolean).join("  "));
     setData(element.querySelector(".state"), "level", level);
     setText(element.querySelector("strong"), headline);
     element.classList.toggle("stale", !live);
-    SHOWN.forEach((metric, at) =>
-      this.#figures[at].set(valueOf(metric, live ? stream.quality : null)),
-    );
+    const quality = live ? stream.quality : null;
+    SHOWN.forEach((metric, at) => showMetric(this.#figures[at], metric, quality));
 
     layer.paint([live && stream], (context) => {
       this.#trail = live ? [...this.#trail.slice(-TRAIL), point] : [];
@@ -69,8 +83,8 @@ export class Overview {
     const judged = streams.map((stream) => {
       const { name } = stream;
       if (!this.#tiles.has(name)) this.#tiles.set(name, new Tile(name));
-      const [tile, verdict] = [this.#tiles.get(name), cutOff ?? judgeStream(stream)];
-      tile.update(stream, verdict);
+      const [tile, verdict] = [this.#tiles.get(name), judgeStream(stream, cutOff)];
+      tile.update(stream, verdict, cutOff);
       return { name, rank: ORDER.indexOf(verdict.level), element: tile.element };
     });
     judged.sort((a, b) => a.rank - b.rank || byName(a.name, b.name));

@@ -2,6 +2,7 @@
 
 import { Figure, byId, setData, setText } from "./dom.js";
 import { alarmsOf } from "./health.js";
+import { percent } from "./words.js";
 
 const SVG = "http://www.w3.org/2000/svg";
 
@@ -25,8 +26,8 @@ export const METRICS = [
     unit: "°",
     digits: 2,
     range: 0.2,
-    alarms: ["noise"],
-    about: "RMS within fixations",
+    alarms: ["noise", "fragments"],
+    about: "RMS step from sample to sample, within the final fixations",
   },
   {
     label: "Distance",
@@ -35,6 +36,7 @@ export const METRICS = [
     unit: "cm",
     range: 8,
     alarms: ["too_near", "too_far"],
+    assumedKey: "distance_assumed",
     about: "From the eyes to the screen",
   },
   {
@@ -56,7 +58,13 @@ export const METRICS = [
   },
 ];
 
-export const valueOf = ({ key, times = 1 }, quality) => (quality?.[key] ?? NaN) * times;
+/** Returns what was measured, which is NaN for a value that is only assumed. */
+export function showMetric(figure, { key, times = 1, assumedKey }, quality) {
+  const [value, assumed] = [(quality?.[key] ?? NaN) * times, quality?.[assumedKey]];
+  figure.set(value, assumed ? "assumed" : "");
+  figure.element.classList.toggle("assumed", Boolean(assumed));
+  return assumed ? NaN : value;
+}
 
 export class QualityPanel {
   #reportUs = null;
@@ -87,8 +95,7 @@ export class QualityPanel {
     const alarms = quality ? alarmsOf(stream).map(({ name }) => name) : [];
     for (const side of ["left", "right"]) showEye(side, quality, alarms);
     for (const { metric, figure, path, history } of this.#rows) {
-      const value = valueOf(metric, quality);
-      figure.set(value);
+      const value = showMetric(figure, metric, quality);
       figure.element.classList.toggle(
         "wrong",
         alarms.some((name) => metric.alarms.includes(name)),
@@ -103,10 +110,10 @@ function showEye(side, quality, alarms) {
   const eye = byId(`eye-${side}`);
   const states = { both: "tracked", [side]: "tracked", blink: "blink" };
   const state = quality ? (states[quality.tracking] ?? "lost") : "";
-  const loss = quality?.[`loss_${side}`] ?? null;
+  const loss = quality?.[`loss_${side}`] ?? NaN;
   setData(eye, "state", state);
   eye.classList.toggle("wrong", alarms.includes("loss") || alarms.includes(`${side}_eye`));
-  setText(eye.querySelector("strong"), loss === null ? "–" : `${Math.round(100 * (1 - loss))}%`);
+  setText(eye.querySelector("strong"), percent(1 - loss));
   setText(eye.querySelector(".hint"), { lost: "lost now", "": "no data" }[state] ?? "tracked");
 }
 

@@ -1,13 +1,12 @@
 // The screen panel. What seldom changes is on one canvas, and what moves on another above it.
 
-import { Layer, circle, colours, font, line, shorten, tag } from "./canvas.js";
+import { drawAreas, drawVisits, layOutAreas } from "./areas.js";
+import { Layer, circle, colours, font, line } from "./canvas.js";
 import { Samples } from "./samples.js";
 import { clipTo, drawGaze, drawScreen, place } from "./screen.js";
 
 const PATH_US = 4e6;
 const TAIL_US = 80e3;
-const AFTERGLOW_US = 400e3;
-const MOST_LABELS = 40;
 
 export class Stage {
   #backdrop;
@@ -20,25 +19,25 @@ export class Stage {
   }
 
   /** `present` is false when `atUs` is only the last that was heard, so no gaze is drawn. */
-  draw({ feed, extent, atUs, present }, { path, areas, heat, picture }) {
+  draw({ feed, extent, atUs, present, paused }, { path, areas, heat, picture }) {
     const box = place(extent, this.#front);
     const size = [extent.width, extent.height, extent.known, box.width];
-    const still = [feed.areas, areas, heat && feed.heat, heat && feed.heat.version, picture];
+    const outlines = areas ? feed.outlinesAt(paused ? atUs : Infinity) : null;
+    const still = [outlines, heat && feed.heat, heat && feed.heat.version, picture];
     this.#backdrop.paint([...size, ...still], (context) => {
       drawScreen(context, box, extent.known);
       clipTo(context, box);
       if (picture) drawPicture(context, box, picture);
       if (heat) context.drawImage(feed.heat.picture(), box.left, box.top, box.width, box.height);
-      const shown = areas ? feed.areas : [];
-      this.#shapes = new Map(shown.map((area) => [area.name, outline(area, extent, box)]));
-      drawAreas(context, box, this.#shapes);
+      this.#shapes = layOutAreas(context, box, outlines ?? []);
+      drawAreas(context, this.#shapes);
     });
     this.#front.paint(
       [...size, feed, feed.version, atUs, present, path, this.#shapes],
       (context) => {
         clipTo(context, box);
         const unit = Math.max(box.width, box.height) / 800;
-        if (present) drawVisits(context, box, this.#shapes, feed.visits, atUs);
+        if (present) drawVisits(context, this.#shapes, feed.visits, atUs);
         const fixations = feed
           .spans(atUs - PATH_US, atUs)
           .filter(({ kind, x }) => kind === "fixation" && x !== null);
@@ -57,70 +56,6 @@ function drawPicture(context, box, picture) {
   const [left, top] = [box.left + (box.width - width) / 2, box.top + (box.height - height) / 2];
   context.globalAlpha = 0.7;
   context.drawImage(picture, left, top, width, height);
-  context.globalAlpha = 1;
-}
-
-/** An area's path on the canvas, and the point above it where its name goes. */
-function outline(area, extent, box) {
-  const [across, down] = {
-    mm: [1, 1],
-    px: [extent.width / extent.across, extent.height / extent.down],
-  }[area.unit] ?? [extent.width, extent.height];
-  const point = ([x, y]) => [box.x(x * across), box.y(y * down)];
-  const path = new Path2D();
-  let [x, y] = point([area.x, area.y]);
-  if (area.shape === "polygon") {
-    const points = area.points.map(point);
-    for (const corner of points) path.lineTo(...corner);
-    path.closePath();
-    const [xs, ys] = [0, 1].map((axis) => points.map((corner) => corner[axis]));
-    [x, y] = [(Math.min(...xs) + Math.max(...xs)) / 2, Math.min(...ys)];
-  } else if (area.shape === "circle") {
-    const radius = Math.abs(area.radius * across * box.scale);
-    path.arc(x, y, radius, 0, 2 * Math.PI);
-    y -= radius;
-  } else {
-    const width = area.width * across * box.scale;
-    path.roundRect(x, y, width, area.height * down * box.scale, 3);
-    x += width / 2;
-  }
-  return { path, x, y: Math.max(y - 13, box.top + 13), name: shorten(area.name, 32) };
-}
-
-function drawName(context, box, { name, x, y }, fill, ink) {
-  tag(context, name, x, y, { fill, ink, from: box.left + 4, to: box.right - 4, centred: true });
-}
-
-function drawAreas(context, box, shapes) {
-  context.strokeStyle = context.fillStyle = colours.area;
-  context.lineWidth = 1.25;
-  for (const { path } of shapes.values()) {
-    context.globalAlpha = 0.04;
-    context.fill(path, "evenodd");
-    context.globalAlpha = 0.55;
-    context.stroke(path);
-  }
-  context.globalAlpha = 1;
-  if (shapes.size > MOST_LABELS) return;
-  for (const shape of shapes.values()) drawName(context, box, shape, colours.well, colours.area);
-}
-
-/** An area brightens when gaze enters it, and lights up fully at its dwell. */
-function drawVisits(context, box, shapes, visits, atUs) {
-  const recent = visits.filter(({ us, endUs }) => us <= atUs && endUs > atUs - AFTERGLOW_US);
-  for (const { name, dwellUs, endUs } of recent.slice(-MOST_LABELS)) {
-    const shape = shapes.get(name);
-    if (!shape) continue;
-    const dwelt = dwellUs <= atUs;
-    const glow = Math.min(1, 1 - (atUs - endUs) / AFTERGLOW_US);
-    context.strokeStyle = context.fillStyle = colours.area;
-    context.globalAlpha = glow * (dwelt ? 0.26 : 0.07);
-    context.fill(shape.path, "evenodd");
-    context.globalAlpha = glow;
-    context.lineWidth = dwelt ? 3.5 : 1.5;
-    context.stroke(shape.path);
-    if (dwelt && glow === 1) drawName(context, box, shape, colours.area, colours.card);
-  }
   context.globalAlpha = 1;
 }
 

@@ -1,67 +1,59 @@
-// The view of one stream: its panels, its pause, and the controls that belong to them.
+// The view of one stream: its panels, and its pause.
 
-import { byId, setText, show } from "./dom.js";
+import { byId, chosen, isPressed, setPressed, setText, show } from "./dom.js";
 import { EventList } from "./events.js";
 import { Feed } from "./feed.js";
-import { sendMarker } from "./link.js";
+import { showSource } from "./header.js";
+import { isHeard } from "./health.js";
+import { Pause } from "./pause.js";
+import { Picture } from "./picture.js";
 import { QualityPanel } from "./quality.js";
 import { extentOf } from "./screen.js";
+import { SetupPanel } from "./setup.js";
 import { Stage } from "./stage.js";
+import { StudyBar } from "./study.js";
 import { Traces } from "./traces.js";
-
-const MAX_MARKER_CHARACTERS = 1000;
+import { TrialList } from "./trials.js";
 
 /** When a batch is overdue by this much, the last sample is no longer drawn as gaze. */
 const OVERDUE_MS = 400;
 
-const chosen = (id) => byId(id).querySelector(":checked").value;
-const pressed = (id) => byId(id).getAttribute("aria-pressed") === "true";
+const SIZE_UNKNOWN = "The screen's size is not known. Give the service --screen-mm.";
 
 export class Watch {
   #stage = new Stage(byId("backdrop"), byId("stage"));
   #traces = new Traces(byId("axes"), byId("traces"));
   #quality = new QualityPanel();
   #list = new EventList();
+  #study = new StudyBar();
+  #trials = new TrialList();
+  #setup = new SetupPanel();
+  #picture = new Picture();
   #feed = new Feed(null, null);
-  /** The scene as it was at the pause. */
-  #paused = null;
+  #pause = null;
   #stream = null;
   #live = false;
   #gazeMs = -Infinity;
   #leadUs = 0;
   #reachMm = 0;
-  #picture = null;
-  #pictureError = "";
 
   constructor() {
-    for (const id of ["show-path", "show-areas", "show-heat", "large"]) {
-      byId(id).onclick = () => {
-        byId(id).setAttribute("aria-pressed", !pressed(id));
-        show(byId("clear-heat"), pressed("show-heat"));
-        byId("stream").classList.toggle("large", pressed("large"));
-      };
+    for (const id of ["show-path", "show-areas", "show-heat", "large", "show-setup"]) {
+      byId(id).onclick = () => setPressed(id, !isPressed(id));
     }
     byId("clear-heat").onclick = () =>
-      [this.#feed, this.#paused?.feed].forEach((feed) => feed?.heat.clear());
-    byId("pause").onclick = () => this.#pause(!this.#paused);
-    byId("picture").onclick = () =>
-      this.#picture ? this.#setPicture(null) : byId("picture-file").click();
-    byId("picture-file").onchange = ({ target }) => this.#setPicture(target.files[0]);
-    byId("mark").onsubmit = (event) => {
-      event.preventDefault();
-      this.#mark();
-    };
+      [this.#feed, this.#pause?.scene.feed].forEach((feed) => feed?.heat.clear());
+    byId("pause").onclick = () => this.#setPaused(!this.paused);
   }
 
   get paused() {
-    return this.#paused !== null;
+    return this.#pause !== null;
   }
 
   /** Turn to another stream, or to none. */
   open(name) {
-    this.#pause(false);
+    this.#setPaused(false);
     this.#restart(name, null);
-    setText(byId("mark-result"), "");
   }
 
   take(news) {
@@ -75,30 +67,69 @@ export class Watch {
     }
   }
 
-  /** Everything but the canvases. */
-  update(stream, { live, headline, detail }) {
-    [this.#stream, this.#live] = [stream, live];
+  /** Returns whether the key is one that moves through a pause. */
+  moveInTime(event) {
+    const moved = this.#pause?.press(event);
+    if (moved) this.#traces.forgetPointer();
+    return moved;
+  }
+
+  /** All but the canvases. While a pause holds an earlier run, no panel shows the new one. */
+  update(stream, verdict, cutOff, trialLossLimit) {
+    [this.#stream, this.#live] = [stream, verdict.live];
     const { feed, extent, atUs } = this.#scene();
-    byId("stream").classList.toggle("stale", !live && !this.#paused);
-    show(byId("veil"), !live && !this.#paused);
-    setText(byId("veil").firstChild, headline);
-    setText(byId("veil").lastChild, detail);
-    setText(byId("size"), this.#pictureError || (stream?.info ? sizeText(extent) : ""));
-    byId("size").classList.toggle("wrong", Boolean(this.#pictureError));
-    this.#quality.update(stream, live);
-    this.#list.showTotals(stream?.totals);
-    this.#list.show(
-      feed,
-      chosen("filter"),
-      byId("scrub").valueAsNumber < 0 && this.#paused ? atUs : Infinity,
-    );
+    const overtaken = this.paused && feed.runId !== this.#feed.runId;
+    const shown = overtaken ? this.#pause.stream : stream;
+    const heard = !overtaken && isHeard(stream, cutOff);
+    this.#showView(verdict);
+    this.#showPause(overtaken);
+    showSource(shown?.info?.source);
+    setText(byId("size"), extent.known ? sizeText(extent) : "");
+    const unknown = shown?.info && !extent.known && SIZE_UNKNOWN;
+    setText(byId("screen-warning"), [this.#picture.error, unknown].filter(Boolean).join(" "));
+    this.#quality.update(shown, verdict.live && !overtaken);
+    this.#study.update(shown, heard);
+    this.#setup.update(shown, heard);
+    this.#trials.update((overtaken ? feed : this.#feed).trials, shown, heard, trialLossLimit);
+    this.#list.showTotals((this.#pause?.stream ?? stream)?.totals);
+    this.#list.show(feed, chosen("filter"), this.#pause?.backUs ? atUs : Infinity);
   }
 
   draw() {
-    const scene = this.#scene();
-    const [path, areas, heat] = ["show-path", "show-areas", "show-heat"].map(pressed);
-    this.#stage.draw(scene, { path, areas, heat, picture: this.#picture });
-    this.#traces.draw(scene, Number(chosen("span")));
+    const [scene, seconds] = [this.#scene(), Number(chosen("span"))];
+    if (isPressed("show-setup")) {
+      this.#setup.draw(scene.extent, this.#live ? this.#feed.head : null);
+      return;
+    }
+    const [path, areas, heat] = ["show-path", "show-areas", "show-heat"].map(isPressed);
+    this.#stage.draw(scene, { path, areas, heat, picture: this.#picture.image });
+    this.#traces.draw(scene, seconds);
+    const readout = this.#pause?.readout(this.#traces.pointedUs(scene.atUs, seconds));
+    setText(byId("readout"), readout ?? "");
+  }
+
+  #showView({ live, headline, detail }) {
+    const view = byId("stream").classList;
+    view.toggle("setup", isPressed("show-setup"));
+    view.toggle("large", isPressed("large") && !isPressed("show-setup"));
+    view.toggle("paused", this.paused);
+    view.toggle("stale", !live && !this.paused);
+    show(byId("clear-heat"), isPressed("show-heat"));
+    show(byId("veil"), !live && !this.paused);
+    setText(byId("veil").firstChild, headline);
+    setText(byId("veil").lastChild, detail);
+  }
+
+  #showPause(overtaken) {
+    for (const id of ["scrub", "paused"]) show(byId(id), this.paused);
+    setPressed("pause", this.paused);
+    setText(byId("pause"), this.paused ? "Resume" : "Pause");
+    const backUs = this.#pause?.backUs;
+    const when = backUs ? `${(backUs / 1e6).toFixed(2)} s back` : "not live";
+    const warning = overtaken ? ". This is an earlier run; resume to see the new one" : "";
+    setText(byId("paused"), `Paused: ${when}${warning}`);
+    // A marker would go to the new run, which the page does not show.
+    byId("mark").inert = overtaken;
   }
 
   /** A frame brings now one batch and now two, so the traces' edge follows at an even pace. */
@@ -117,10 +148,7 @@ export class Watch {
   }
 
   #scene() {
-    if (this.#paused) {
-      const atUs = this.#paused.atUs + byId("scrub").valueAsNumber * 1e6;
-      return { ...this.#paused, atUs, edgeUs: atUs };
-    }
+    if (this.#pause) return this.#pause.scene;
     const [feed, info] = [this.#feed, this.#stream?.info];
     const extent = extentOf(info, this.#reachMm);
     if (feed.heat.fit(extent)) feed.finals.forEach((span) => feed.warm(span));
@@ -133,59 +161,13 @@ export class Watch {
     return { feed, info, extent, atUs, edgeUs, present, paused: false };
   }
 
-  #pause(pausing) {
-    const scrub = byId("scrub");
-    this.#paused = null;
-    if (pausing) {
-      const { feed, atUs, ...scene } = this.#scene();
-      this.#paused = { ...scene, feed: feed.copy(), atUs, present: true, paused: true };
-      const oldestUs = feed.samples.empty ? (feed.finals[0]?.us ?? atUs) : feed.samples.oldestUs;
-      scrub.min = Math.ceil(Math.max((oldestUs - atUs) / 1e6 || 0, -90));
-    }
-    scrub.value = 0;
-    for (const element of [scrub, byId("paused")]) show(element, pausing);
-    if (pausing) scrub.focus({ preventScroll: true });
-    byId("stream").classList.toggle("paused", pausing);
-    byId("pause").setAttribute("aria-pressed", pausing);
-    setText(byId("pause"), pausing ? "Resume" : "Pause");
-  }
-
-  /** The file is read by the browser alone, and sent nowhere. */
-  async #setPicture(file) {
-    this.#picture = null;
-    this.#pictureError = "";
-    if (file) {
-      const picture = Object.assign(new Image(), { src: URL.createObjectURL(file) });
-      await picture.decode().then(
-        () => (this.#picture = picture),
-        () => (this.#pictureError = `Cannot read ${file.name}; choose a PNG or JPEG`),
-      );
-      URL.revokeObjectURL(picture.src);
-    }
-    byId("picture-file").value = "";
-    setText(byId("picture"), this.#picture ? "Remove picture" : "Picture…");
-  }
-
-  /** The box is free for the next marker at once. A text that fails is given back. */
-  async #mark() {
-    const [box, result] = [byId("mark-text"), byId("mark-result")];
-    const text = box.value;
-    box.value = "";
-    const error =
-      [...text].length > MAX_MARKER_CHARACTERS
-        ? `a marker has at most ${MAX_MARKER_CHARACTERS} characters`
-        : await sendMarker(this.#feed.name, text);
-    if (error) box.value ||= text;
-    setText(
-      result,
-      error ? `Not confirmed: ${error}` : `Sent at ${new Date().toLocaleTimeString()}`,
-    );
-    result.classList.toggle("wrong", Boolean(error));
+  #setPaused(pausing) {
+    this.#pause = pausing ? new Pause(this.#scene(), this.#stream) : null;
+    this.#traces.forgetPointer();
   }
 }
 
-function sizeText({ known, width, height, across, down }) {
-  if (!known) return "size unknown: give the service --screen-mm";
+function sizeText({ width, height, across, down }) {
   const millimetres = `${Math.round(width)} × ${Math.round(height)} mm`;
   return across && down ? `${millimetres} · ${across} × ${down} px` : millimetres;
 }
