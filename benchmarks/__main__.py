@@ -4,7 +4,22 @@ from importlib import import_module
 
 from benchmarks.report import main
 
-PARTS = ("latency", "service", "engine", "files", "chaos", "monitor", "accuracy", "onsets")
+PARTS = (
+    "latency",
+    "link",
+    "client",
+    "plugins",
+    "service",
+    "load",
+    "monitor",
+    "engine",
+    "files",
+    "dialects",
+    "study_report",
+    "accuracy",
+    "adaptive",
+    "onsets",
+)
 
 
 def measure(quick):

@@ -14,8 +14,8 @@ from sklearn.metrics import cohen_kappa_score
 
 from benchmarks.report import Row, main
 from ivt_stream.config import Settings
-from ivt_stream.formats.reader import open_table
-from tests.formats.tables import labelled, read_table, succeed
+from ivt_stream.formats.read.reader import open_table
+from tools.support.tables import labelled, read_table, succeed
 
 #: It merges and discards only with --post-smoothing-ms, and 1 ms changes nothing else.
 PEER_FLAGS = """--classify --no-plot --time-column time_us --time-unit us --post-smoothing-ms 1

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from types import SimpleNamespace
 from unittest.mock import MagicMock
 
@@ -38,6 +38,38 @@ def pymovements_seconds(pixels, rate_hz, screen_px, screen_cm, distance_cm, repe
         ivt(velocities, minimum_duration=round(0.06 * rate_hz), velocity_threshold=30)
         took.append(time.process_time() - began)
     return min(took)
+
+
+def i2mc_fixations(points_mm, trial_lengths, rate_hz, screen_mm, distance_mm):
+    """For each trial the fixations in ms from its start, at I2MC's defaults, and the CPU time."""
+    import I2MC
+    import pandas as pd
+
+    np.random.seed(0)
+    options = {
+        "xres": screen_mm[0],
+        "yres": screen_mm[1],
+        "missingx": -screen_mm[0],
+        "missingy": -screen_mm[1],
+        "freq": rate_hz,
+        "scrSz": [screen_mm[0] / 10, screen_mm[1] / 10],
+        "disttoscreen": distance_mm / 10,
+    }
+    # Its two limits that are given in pixels, for a screen of 1920 by 1080.
+    options["maxMergeDist"] = 30 * screen_mm[0] / 1920
+    options["maxdisp"] = 0.2 * screen_mm[0] * np.sqrt(2)
+    trials, took = [], 0.0
+    for points in np.split(points_mm, np.cumsum(trial_lengths)[:-1]):
+        time_ms = np.arange(len(points)) * 1000 / rate_hz
+        table = pd.DataFrame(
+            {"time": time_ms, "average_X": points[:, 0], "average_Y": points[:, 1]}
+        )
+        began = time.process_time()
+        with redirect_stdout(sys.stderr):
+            found, *_ = I2MC.I2MC(table, dict(options), logging=False)
+        took += time.process_time() - began
+        trials.append(np.column_stack([found["startT"], found["endT"]]).tolist() if found else [])
+    return trials, took
 
 
 def pygaze_starts(points_mm, rate_hz, distance_mm, noise_mm):

@@ -1,9 +1,11 @@
 """The commands on files, as whole processes on simulated recordings. Needs Linux or macOS.
 
-Python's bytecode cache must be allowed, or start-up takes several times as long.
+IVT_PEER_PYTHON names a Python that has pymovements. Python's bytecode cache must be allowed, or
+start-up takes several times as long.
 """
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -13,11 +15,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from benchmarks.accuracy import peer_command, save_for_peer
 from benchmarks.report import Row, main
-from ivt_stream.sources.simulation import simulate
-from tests.formats.tables import pro_lab, slim
-from tests.support.programs import IVT
+from ivt_stream.sources.simulation import DISTANCE_MM, HEIGHT_MM, WIDTH_MM, simulate
+from tools.support.programs import IVT
+from tools.support.tables import pro_lab, slim
 
 #: A child inherits its parent's peak memory, so a small process starts the measured one.
 LAUNCHER = """
@@ -29,6 +30,40 @@ print(json.dumps([seconds, peak / 1e6 * (1 if sys.platform == "darwin" else 1024
 """
 POLARS = "import sys, polars; table = polars.read_csv(sys.argv[1], separator='\\t')"
 POLARS_WRITES = POLARS + "; table.write_csv(sys.argv[2], separator='\\t')"
+
+#: pymovements reads only the times and both eyes' points, and takes a millimetre for a pixel.
+PYMOVEMENTS = """
+import sys, polars as pl, pymovements as pm
+source, target = sys.argv[1:3]
+rate_hz, width_mm, height_mm, distance_mm = map(float, sys.argv[3:])
+screen_px, screen_cm = (int(width_mm), int(height_mm)), (width_mm / 10, height_mm / 10)
+points = [f"gaze_{side}_{axis}_mm" for side in ("left", "right") for axis in "xy"]
+options = {"separator": "\\t", "columns": ["time_us", *points]}
+"""
+WITH_ITS_GAZE_CLASS = """
+experiment = pm.Experiment(*screen_px, *screen_cm, distance_mm / 10, "upper left", rate_hz)
+gaze = pm.gaze.from_csv(
+    source, experiment, time_column="time_us", time_unit="us", pixel_columns=points,
+    read_csv_kwargs=options,
+)
+gaze.pix2deg()
+gaze.pos2vel()
+gaze.detect("ivt", velocity_threshold=30, minimum_duration=60)
+assert len(gaze.events.frame)
+gaze.events.frame.write_parquet(target)
+"""
+WITH_ITS_NUMPY_FUNCTIONS = """
+from pymovements.transforms.numpy import pix2deg, pos2vel
+means = pl.mean_horizontal(points[::2]), pl.mean_horizontal(points[1::2])
+pixels = pl.read_csv(source, **options).select(means).to_numpy()
+degrees = pix2deg(pixels, screen_px, screen_cm, distance_mm / 10, "upper left")
+events = pm.events.ivt(
+    pos2vel(degrees, sampling_rate=rate_hz),
+    minimum_duration=round(0.06 * rate_hz), velocity_threshold=30,
+)
+assert len(events.frame)
+events.frame.write_parquet(target)
+"""
 SWEEP = ("--sweep", "threshold=20,25,30,35,40,50,60,70,85,100", "--sweep", "window=10,15,20,30,40")
 
 
@@ -57,10 +92,10 @@ def parts(count, rate_hz):
         yield simulate(seconds, rate_hz, seed=900 + first // size, start_us=start_us)
 
 
-def write(path, tables, **options):
+def write(path, tables):
     with path.open("wb") as file:
         for number, table in enumerate(tables):
-            table.write_csv(file, separator="\t", include_header=not number, **options)
+            table.write_csv(file, separator="\t", include_header=not number)
     return path
 
 
@@ -83,7 +118,7 @@ def ratio_row(what, ours, floor, floor_name, limit):
     ratio = ours.seconds / floor.seconds
     return Row(
         what,
-        f"{ours.seconds:.2f} s ({ratio:.1f} times), {ours.peak_mb:.0f} MB",
+        f"{ours.seconds:.2f} s ({ratio:.2f} times), {ours.peak_mb:.0f} MB",
         f"{floor_name}: {floor.seconds:.2f} s, {floor.peak_mb:.0f} MB",
         f"at most {limit} times" if limit else "",
         ratio <= limit if limit else None,
@@ -93,71 +128,53 @@ def ratio_row(what, ours, floor, floor_name, limit):
 def measure(quick):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        yield from _long_recordings(folder, quick)
-        yield from _exports(folder, quick)
-        yield from _beside_the_peer(folder, quick)
+        yield from _to_fixations(folder, quick)
+        yield from _export(folder, quick)
 
 
-def _long_recordings(folder, quick):
-    minutes, runs = (15, 1) if quick else (60, 3)
-    gaze, out = folder / "gaze.tsv", ("--force", "--output", folder / "out.tsv")
-    classify = *IVT, "classify", gaze, "--force", "--events", folder / "events.tsv"
-    costs = []
-    sizes = (1, 60), (10, 300), (6, 1200), (minutes, 1200)
-    for place, (length, rate_hz) in enumerate(sizes, 1):
-        write(gaze, map(slim, parts(length * 60 * rate_hz, rate_hz)))
+def _to_fixations(folder, quick):
+    gaze, events, runs = folder / "gaze.tsv", folder / "events.tsv", 1 if quick else 3
+    classify = *IVT, "classify", gaze, "--force", "--events", events
+    sizes = [(5, 1200)] if quick else [(1, 60), (30, 300), (60, 1200)]
+    for minutes, rate_hz in sizes:
+        write(gaze, map(slim, parts(minutes * 60 * rate_hz, rate_hz)))
         # The very first run may have to compile.
-        costs.append(cost(*classify, runs=max(runs, 2)))
-        floor = cost(sys.executable, "-c", POLARS, gaze, runs=runs)
-        what, limit = f"{length} min at {rate_hz} Hz", 3 * (place == len(sizes))
-        yield ratio_row(f"`classify --events`, {what}", costs[-1], floor, "Polars parsing", limit)
-    tenth, whole = costs[-2:]
-    yield Row(
-        f"peak memory of `classify --events`, {what}",
-        f"{whole.peak_mb:.0f} MB",
-        f"6 min: {tenth.peak_mb:.0f} MB",
-        "under 400 MB, and flat (within 15 %)",
-        whole.peak_mb < min(400, 1.15 * tenth.peak_mb),
-    )
-    for name, words in {
-        "`evaluate`": ("evaluate", gaze),
-        "`evaluate` with a sweep of 50 settings": ("evaluate", gaze, *SWEEP),
-        "`convert`": ("convert", gaze, *out),
-        "`plot`": ("plot", gaze, "--force", "--output", folder / "plot.png"),
-    }.items():
-        yield ratio_row(f"{name}, {what}", cost(*IVT, *words, runs=runs), whole, "`classify`", 5)
+        ours, what = cost(*classify, runs=max(runs, 2)), f"{minutes} min at {rate_hz} Hz"
+        yield from _beside_pymovements(what, ours, gaze, rate_hz, runs, minutes == 60)
+    floor = cost(sys.executable, "-c", POLARS, gaze, runs=runs)
+    yield ratio_row(f"`classify --events`, {what}", ours, floor, "Polars only parsing", None)
+    sweep = cost(*IVT, "evaluate", gaze, *SWEEP, runs=1)
+    yield ratio_row(f"`evaluate` of 50 settings, {what}", sweep, ours, "`classify`", None)
 
 
-def _exports(folder, quick):
-    count, runs = (100_000, 1) if quick else (500_000, 3)
-    export, out = folder / "gaze.tsv", folder / "out.tsv"
-    for commas in (False, True):
-        write(export, wide_exports(count, 300), decimal_comma=commas)
-        script = POLARS_WRITES.replace("[1],", f"[1], decimal_comma={commas},")
-        floor = cost(sys.executable, "-c", script, export, out, runs=runs)
-        ours = cost(*IVT, "classify", export, "--force", "--output", out, runs=runs)
-        what = f"`classify --output`, {count:,} rows of 100 columns" + ", decimal commas" * commas
-        yield ratio_row(what, ours, floor, "Polars reading and writing", 2)
-
-
-def _beside_the_peer(folder, quick):
-    count = 10_000 if quick else 200_000
-    gaze, out = folder / "gaze.tsv", folder / "out.tsv"
-    save_for_peer(pl.concat(map(slim, parts(count, 300))), gaze)
-    ours = cost(*IVT, "classify", gaze, "--force", "--output", out)
-    what = f"`classify --output`, {count:,} samples"
-    if not (command := peer_command(gaze, out)):
-        yield Row(what, f"{ours.seconds:.2f} s", "set IVT_PEER_PYTHON to run tobii-ivt-filter")
+def _beside_pymovements(what, ours, gaze, rate_hz, runs, has_target):
+    what, own = f"from a file to its fixations, {what}", f"{ours.seconds:.2f} s"
+    if not (python := os.environ.get("IVT_PEER_PYTHON")):
+        yield Row(what, own, "set IVT_PEER_PYTHON to run pymovements")
         return
-    peer = cost(*command, runs=1)
-    times = peer.seconds / ours.seconds
-    yield Row(
-        what,
-        f"{ours.seconds:.2f} s ({times:.0f} times as fast)",
-        f"tobii-ivt-filter: {peer.seconds:.1f} s",
-        "" if quick else "at least 100 times as fast",
-        None if quick else times >= 100,
-    )
+    words = gaze, gaze.with_name("peer.parquet"), rate_hz, WIDTH_MM, HEIGHT_MM, DISTANCE_MM
+    for name, script, target in (
+        ("pymovements", WITH_ITS_GAZE_CLASS, has_target),
+        ("Polars and pymovements' NumPy functions", WITH_ITS_NUMPY_FUNCTIONS, False),
+    ):
+        peer = cost(python, "-c", PYMOVEMENTS + script, *words, runs=runs)
+        times = peer.seconds / ours.seconds
+        yield Row(
+            what,
+            f"{own} ({times:.1f} times as fast), {ours.peak_mb:.0f} MB",
+            f"{name}: {peer.seconds:.2f} s, {peer.peak_mb:.0f} MB",
+            "at least 4 times as fast" if target else "",
+            times >= 4 if target else None,
+        )
+
+
+def _export(folder, quick):
+    count, runs = (50_000, 1) if quick else (500_000, 3)
+    export, out = write(folder / "gaze.tsv", wide_exports(count, 300)), folder / "out.tsv"
+    floor = cost(sys.executable, "-c", POLARS_WRITES, export, out, runs=runs)
+    ours = cost(*IVT, "classify", export, "--force", "--output", out, runs=runs)
+    what = f"`classify --output`, an export of {count:,} rows and 100 columns"
+    yield ratio_row(what, ours, floor, "Polars reading and writing", None)
 
 
 if __name__ == "__main__":

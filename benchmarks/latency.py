@@ -10,26 +10,24 @@ import socket
 import sys
 import tempfile
 import time
-from importlib.util import find_spec
 from pathlib import Path
 
 import aiomqtt
 import numpy as np
 
 from benchmarks.report import Row, main
-from ivt_stream.client import BlockingClient, Client
-from tests.support.live import Embedded, Running, Tap
-from tests.support.programs import Mosquitto, free_port
-from tests.support.with_tracker import COMMAND
-
-BINDING = "tobii-research" if find_spec("tobii_research") else "polled TittaPy double"
+from ivt_stream.client import BlockingClient
+from tools.support.live import Embedded, Running, Tap
+from tools.support.programs import Mosquitto, free_port
+from tools.support.with_tracker import BINDINGS, COMMAND, environment
 
 
-def tracked(broker, rate_hz, seconds, folder, *flags):
+def tracked(broker, rate_hz, seconds, folder, binding=BINDINGS[0], thread=False):
     """`run`, with everything on."""
     words = "run", "--broker", broker.url, "--record", folder, "--consent-confirmed"
     monitor = "--monitor", "--monitor-port", free_port()
-    return Running(f"{rate_hz}:{seconds}", *words, *monitor, *flags, command=COMMAND)
+    env = environment(binding, thread=thread)
+    return Running(f"{rate_hz}:{seconds}", *words, *monitor, command=COMMAND, env=env)
 
 
 class Stopwatch(Tap):
@@ -48,9 +46,9 @@ class Stopwatch(Tap):
         return np.array(delays) / 1000
 
 
-def ours(broker, rate_hz, seconds, areas=()):
+def ours(broker, rate_hz, seconds, areas=(), binding=BINDINGS[0]):
     with tempfile.TemporaryDirectory() as folder, Stopwatch(broker.port) as watch:
-        with tracked(broker, rate_hz, seconds, folder) as run:
+        with tracked(broker, rate_hz, seconds, folder, binding) as run:
             run.says("Publishing")
             if areas:
                 with BlockingClient(broker.url) as client:
@@ -85,62 +83,59 @@ def publish():
     asyncio.run(play(int(sys.argv[1]), json.loads(Path(sys.argv[2]).read_text())))
 
 
-def through_clients(seconds):
-    """As an experiment script sees it, one client at a time."""
-
-    def age_ms(event):
-        return (time.perf_counter_ns() // 1000 - event.decided_us) / 1000
-
-    async def iterate(url):
-        async with Client(url, until_finished=True) as client:
-            return [age_ms(event) async for event in client]
-
-    def spin(url):
-        with BlockingClient(url, until_finished=True) as client:
-            ages = []
+def through_poll(broker, seconds):
+    """As an experiment script sees it, in a loop that never sleeps."""
+    ages_ms = []
+    with tempfile.TemporaryDirectory() as folder, tracked(broker, 1200, seconds, folder) as run:
+        run.says("Publishing")
+        with BlockingClient(broker.url, until_finished=True) as client:
             while not client.finished:
-                ages += map(age_ms, client.poll())
-            return ages
-
-    for name, receive in [
-        ("`async for`", lambda url: asyncio.run(iterate(url))),
-        ("`poll()` in a busy loop", spin),
-    ]:
-        with Mosquitto() as broker, tempfile.TemporaryDirectory() as folder:  # noqa: SIM117
-            with tracked(broker, 1200, seconds, folder):
-                ages = receive(broker.url)[:-5]
-        yield Row(f"Callback to the Python client's {name}, 1200 Hz, Mosquitto", _spread(ages)[2])
+                for event in client.poll():
+                    ages_ms.append((time.perf_counter_ns() // 1000 - event.decided_us) / 1000)
+    return ages_ms[:-5]
 
 
-def _spread(delays_ms):
-    p50, p99 = np.percentile(delays_ms, [50, 99])
-    return p50, p99, f"p50 {p50:.2f} ms, p99 {p99:.2f} ms"
+def _row(what, delays_ms, floor_ms, percentile=None, times=None):
+    def spread(values):
+        p50, p99 = np.percentile(values, [50, 99])
+        return f"p50 {p50:.2f} ms, p99 {p99:.2f} ms"
+
+    cells = (
+        what,
+        f"{spread(delays_ms)}, {len(delays_ms)} events",
+        f"bare publish: {spread(floor_ms)}",
+    )
+    if percentile is None:
+        return Row(*cells)
+    ratio = np.percentile(delays_ms, percentile) / np.percentile(floor_ms, percentile)
+    return Row(
+        *cells, f"p{percentile} at most {times} times; it is {ratio:.2f}", bool(ratio <= times)
+    )
 
 
 def measure(quick):
     seconds = 10 if quick else 60
-    cases = [("Mosquitto", Mosquitto, rate) for rate in ([1200] if quick else [1200, 300, 60])]
-    for name, kind, rate_hz in [*cases, ("embedded broker", Embedded, 1200)]:
-        with kind() as broker:
-            watch = ours(broker, rate_hz, seconds if rate_hz == 1200 else seconds / 2)
-            (p50, p99, text), floor = (
-                _spread(watch.delays_ms()),
-                _spread(bare(broker, watch.arrivals)),
-            )
-        strict = kind is Mosquitto and rate_hz == 1200
-        yield Row(
-            f"Callback to subscriber, {rate_hz} Hz, {name} ({BINDING})",
-            f"{text}, over {len(watch.arrivals)} events",
-            f"bare publish: {floor[2]}",
-            "p50 at most 1.5 times" + "; p99 under 2 ms" * strict,
-            bool(p50 <= 1.5 * floor[0] and (p99 < 2 or not strict)),
-        )
     size = {"shape": "rectangle", "width": 1 / 40, "height": 1 / 25}
     grid = [{"name": str(n), "x": n % 40 / 40, "y": n // 40 / 25, **size} for n in range(1000)]
     with Mosquitto() as broker:
-        watch = ours(broker, 1200, seconds / 2, grid)
-    yield Row("The same with 1,000 areas, 1200 Hz, Mosquitto", _spread(watch.delays_ms())[2])
-    yield from through_clients(seconds / 2)
+        watch = ours(broker, 1200, seconds)
+        floor_ms = bare(broker, watch.arrivals)
+        what = "Callback to subscriber, 1200 Hz, Mosquitto"
+        yield _row(f"{what}, {BINDINGS[0]}", watch.delays_ms(), floor_ms, 99, 1.25)
+        polled = through_poll(broker, seconds / 2)
+        yield _row("The same to `poll()` in a busy loop", polled, floor_ms, 50, 1.2)
+        if BINDINGS[0] != "TittaPy_v2":
+            watch = ours(broker, 1200, seconds / 2, binding="TittaPy_v2")
+            yield _row(f"{what}, TittaPy_v2", watch.delays_ms(), floor_ms, 99, 1.25)
+        if not quick:
+            watch = ours(broker, 1200, seconds / 2, grid)
+            yield _row(f"{what}, with 1,000 areas", watch.delays_ms(), floor_ms)
+    others = [("Mosquitto", Mosquitto, 300), ("Mosquitto", Mosquitto, 60)] * (not quick)
+    for name, kind, rate_hz in [*others, ("embedded broker", Embedded, 1200)]:
+        with kind() as broker:
+            watch = ours(broker, rate_hz, seconds / 2)
+            what = f"Callback to subscriber, {rate_hz} Hz, {name}"
+            yield _row(what, watch.delays_ms(), bare(broker, watch.arrivals))
 
 
 if __name__ == "__main__":

@@ -9,8 +9,9 @@ import time
 import psutil
 
 from benchmarks.report import Row, main
-from tests.monitor.rig import chromium, running
-from tests.support.programs import find_program, free_port, wait_until
+from ivt_stream.client import BlockingClient
+from tools.support.monitor import chromium, running
+from tools.support.programs import find_program, free_port, wait_until
 
 #: Counts each time that the traces are drawn.
 _COUNT_FRAMES = """() => {
@@ -26,6 +27,19 @@ _COUNT_FRAMES = """() => {
     last = now;
   };
 }"""
+
+#: The time from Enter in the marker box until the page says that the service has the marker.
+_SEND_MARKER = """() => new Promise((resolve) => {
+  const [result, began] = [document.getElementById("mark-result"), performance.now()];
+  const observer = new MutationObserver(() => {
+    if (!result.textContent.startsWith("Sent")) return;
+    observer.disconnect();
+    resolve(performance.now() - began);
+  });
+  observer.observe(result, { subtree: true, childList: true });
+  document.getElementById("mark-text").value = "from the page";
+  document.getElementById("mark").requestSubmit();
+})"""
 
 
 def _cpu_s(process):
@@ -64,11 +78,23 @@ def _growth(what, values, unit, allowed):
     return Row(f"{what}: start, middle, end", shown, "", target, end - middle < allowed)
 
 
+def _marker_row(page, broker_port):
+    on_page, in_script = [], []
+    with BlockingClient(f"mqtt://127.0.0.1:{broker_port}") as client:
+        for _ in range(30):
+            on_page.append(page.evaluate(_SEND_MARKER))
+            began_s = time.perf_counter()
+            client.mark("from a script").result()
+            in_script.append((time.perf_counter() - began_s) * 1000)
+    ours, floor = (f"{statistics.median(times):.1f} ms" for times in (on_page, in_script))
+    return Row("A marker, from Enter until it is confirmed, median", ours, f"a script: {floor}")
+
+
 def measure(quick):
-    idle_s, run_s = (5, 40) if quick else (20, 600)
-    port = free_port()
+    idle_s, run_s = (3, 30) if quick else (20, 600)
+    port, broker_port = free_port(), free_port()
     url = f"http://127.0.0.1:{port}/"
-    ports = ("--broker-port", free_port(), "--monitor-port", port)
+    ports = ("--broker-port", broker_port, "--monitor-port", port)
     with (
         running("demo", "--rate", 1200, "--no-browser", *ports) as demo,
         chromium(find_program("chromium")) as browser,
@@ -87,15 +113,17 @@ def measure(quick):
         debugger.send("Debugger.pause")
         page, tools = _open(browser, url)
         page.evaluate(_COUNT_FRAMES)
-        began_s, before_s, looks = time.monotonic(), _cpu_s(server), []
+        began_s, before_s, looks = time.perf_counter(), _cpu_s(server), []
         for _ in range(20):
             page.wait_for_timeout(run_s * 1000 / 20)
             looks.append((server.memory_info().rss / 1e6, *_page_figures(tools)))
-        counts, run_s = page.evaluate("counts"), time.monotonic() - began_s
+        counts, run_s = page.evaluate("counts"), time.perf_counter() - began_s
         cpu = (_cpu_s(server) - before_s) / run_s
         assert changes == ["Debugger.paused"], "the second page did not stay frozen"
         debugger.send("Debugger.disable")
         frozen.wait_for_selector("body[data-level=good]")
+        frozen.close()
+        yield _marker_row(page, broker_port)
 
     server_mb, heap_mb, nodes = zip(*looks, strict=True)
     rate, slow = counts["drawn"] / run_s, counts["slow"] / counts["drawn"]

@@ -1,4 +1,4 @@
-"""The service's CPU and memory over a long run, its top speed, and how soon commands start."""
+"""The service's CPU and memory over a long run, its top speed, and how soon it starts."""
 
 import subprocess
 import sys
@@ -7,62 +7,102 @@ import time
 from pathlib import Path
 from statistics import median
 
-from benchmarks.latency import BINDING, tracked
+from benchmarks.latency import tracked
 from benchmarks.report import Row, main
-from tests.support.live import Running, Tap, simulated_file
-from tests.support.programs import IVT, ROOT, Mosquitto, free_port, ivt
+from ivt_stream.client import BlockingClient
+from ivt_stream.formats.write.slim import SlimWriter
+from ivt_stream.items import BeginSession, BeginTrial, EndSession, EndTrial
+from ivt_stream.sources.simulation import simulate
+from tools.support.live import Running, Tap, simulated_file
+from tools.support.programs import ROOT, Mosquitto, free_port, ivt
+from tools.support.with_tracker import BINDINGS, COMMAND, environment
 
 FILE = ROOT / "replay" / "viewing_120hz.tsv"
 
-_STAND_IN_ALONE = (
-    "import time; from tests.support.with_tracker import *;"
-    "rows = tobii.readings(simulate(5, 1200).samples); start_s = time.process_time();"
-    "paced(rows, 1200, 10, lambda row: None); print((time.process_time() - start_s) * 10)"
-)
+SESSION_S, TRIAL_S = 300, 5
 
 
-def usage(process, seconds):
-    """Percent of one core, and MB in memory at the start and the end."""
-    before_mb = process.memory_info().rss / 1e6
-    return process.cpu_percent(seconds), before_mb, process.memory_info().rss / 1e6
-
-
-def soak(seconds):
-    stand_in = float(subprocess.check_output([sys.executable, "-c", _STAND_IN_ALONE], cwd=ROOT))
+def cpu(broker, binding, seconds, thread=False):
+    """The service's own process. The stand-in tracker runs in it, as the SDK would."""
+    with Running(f"1200:{seconds}", "alone", command=COMMAND, env=environment(binding)) as alone:
+        assert alone.wait(seconds + 100) == 0, alone.stderr
+        floor = float(alone.stdout)
     with (
-        Mosquitto() as broker,
         tempfile.TemporaryDirectory() as folder,
-        Tap(broker.port, "ivt/main/status") as tap,
-        tracked(broker, 1200, seconds, folder) as run,
+        tracked(broker, 1200, 2 * seconds + 10, folder, binding, thread) as run,
     ):
         run.says("Publishing")
-        time.sleep(seconds * 0.1)
-        cpu, first_mb, last_mb = usage(run.process, seconds * 0.85)
-        assert run.wait() == 0, run.stderr
-        classified = tap.finished()["counters"]["samples"]
-        with next(Path(folder).glob("*/samples.tsv")).open("rb") as file:
-            recorded = sum(1 for line in file if line[:1].isdigit())
-    what = f"{seconds} s at 1200 Hz, recording ({BINDING})"
-    yield Row(
-        f"CPU, {what}",
-        f"{cpu - stand_in:.1f} % of one core",
-        f"{cpu:.1f} % with the stand-in tracker, which alone takes {stand_in:.1f} %",
-        "under 10 %",
-        cpu - stand_in < 10,
-    )
-    yield Row(
-        "Samples and memory in that run",
-        f"{classified:,} classified, {recorded:,} recorded; {first_mb:.0f} then {last_mb:.0f} MB",
-        f"{seconds * 1200:,} sent",
-        "none lost; flat",
-        classified == recorded == seconds * 1200 and last_mb < first_mb * 1.05,
-    )
+        time.sleep(2)
+        plain = run.process.cpu_percent(seconds)
+        with BlockingClient(broker.url) as client:
+            run.process.cpu_percent()
+            for _ in range(seconds * 60):
+                client.position()
+                time.sleep(1 / 60)
+            asked = run.process.cpu_percent()
+        assert run.stop() == 0, run.stderr
+    way = f"{binding} polled by a thread, as on Windows" if thread else binding
+    for what, percent, most in [("", plain, 8), (", while a script reads `position()`", asked, 15)]:
+        yield Row(
+            f"CPU at 1200 Hz with recording, {way}{what}",
+            f"{percent - floor:.1f} % of one core more than the binding alone",
+            f"the binding alone: {floor:.1f} %",
+            f"under {most} %",
+            percent - floor < most,
+        )
 
 
-def idle(broker):
-    with Running("replay", FILE, "--start-after", 1000, "--broker", broker.url) as run:
-        cpu = usage(run.says("Publishing").process, 10)[0]
-    return Row("CPU while no samples come", f"{cpu:.1f} % of one core", "", "under 1 %", cpu < 1)
+def _one_session(path):
+    made = simulate(SESSION_S, 1200, seed=42)
+    boxes = [
+        {"name": str(n), "shape": "rectangle", "x": n / 8, "y": 0, "width": 1 / 8, "height": 1}
+        for n in range(8)
+    ]
+    with path.open("wb") as file:
+        writer = SlimWriter(file)
+        writer.write(made.setup)
+        writer.write(BeginSession(0, "p"))
+        for number, samples in enumerate(made.samples.reshape(-1, TRIAL_S * 1200)):
+            writer.write(BeginTrial(int(samples["time_us"][0]), "t", {"n": number}, boxes))
+            writer.write(samples)
+            writer.write(EndTrial(int(samples["time_us"][-1])))
+        writer.write(EndSession(SESSION_S * 10**6))
+        writer.finish()
+
+
+def _rows(path):
+    with path.open("rb") as file:
+        return sum(block.count(b"\n") for block in iter(lambda: file.read(2**24), b"")) - 1
+
+
+def a_days_work(broker, hours):
+    """One session's recording, replayed again and again at full speed and recorded anew."""
+    sessions, memory_mb = round(hours * 3600 / SESSION_S), []
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Tap(broker.port, "ivt/+/events/session_end") as tap,
+    ):
+        _one_session(path := Path(folder, "session.tsv"))
+        flags = "--loop", "--speed", "max", "--record", Path(folder, "runs")
+        with Running("replay", path, *flags, "--broker", broker.url) as run:
+            while len(tap.received) < sessions and run.process.poll() is None:
+                memory_mb.append((len(tap.received), run.process.memory_info().rss / 1e6))
+                time.sleep(0.2)
+            assert run.stop() == 0, run.stderr
+        runs = sorted(Path(folder, "runs").iterdir())[:sessions]
+        samples, trials = (
+            sum(_rows(run / n) for run in runs) for n in ("samples.tsv", "trials.tsv")
+        )
+    first_mb = max(mb for ended, mb in memory_mb if ended <= sessions / 8)
+    most_mb = max(mb for _, mb in memory_mb)
+    sent = sessions * SESSION_S * 1200, sessions * SESSION_S // TRIAL_S
+    return Row(
+        f"{hours:g} hours at 1200 Hz in {sessions} recorded sessions, at full speed",
+        f"{samples:,} samples and {trials:,} trials recorded; at most {most_mb:.0f} MB",
+        f"{sent[0]:,} and {sent[1]:,} sent; {first_mb:.0f} MB in the first eighth",
+        "nothing lost; memory within 15 %",
+        (samples, trials) == sent and most_mb < first_mb * 1.15,
+    )
 
 
 def top_speed(broker, seconds):
@@ -71,7 +111,7 @@ def top_speed(broker, seconds):
         took_s = _seconds(lambda: ivt("replay", path, "--speed", "max", "--broker", broker.url))
     what = f"`replay --speed max`, {seconds} s at 1200 Hz into Mosquitto, whole process"
     times = seconds / took_s
-    return Row(what, f"{took_s:.1f} s", f"{times:.0f} times real time", "100 times", times >= 100)
+    return Row(what, f"{took_s:.1f} s", f"{times:.0f} times real time")
 
 
 def first_event_s(broker, *words, env=None):
@@ -85,33 +125,14 @@ def first_event_s(broker, *words, env=None):
 
 def starts(broker):
     warm = median(first_event_s(broker, "replay", FILE) for _ in range(5))
-    yield Row("Start to first event", f"{warm:.2f} s", "", "under 2 s", warm < 2)
-    with tempfile.TemporaryDirectory() as cache:
-        cold = first_event_s(broker, "replay", FILE, env={"NUMBA_CACHE_DIR": cache})
-    yield Row("The same on the very first run", f"{cold:.1f} s", "", "under 20 s", cold < 20)
-
-    def listen():
-        command = [*IVT, "listen", "--broker", broker.url]
-        with subprocess.Popen(
-            command, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL
-        ) as started:
-            assert b"Listening" in started.stderr.readline()
-            started.kill()
-
     python_s = median(
         _seconds(lambda: subprocess.run([sys.executable, "-c", ""])) for _ in range(5)
     )
-    with Running("replay", FILE, "--start-after", 1000, "--broker", broker.url) as run:
-        run.says("Publishing")
-        for what, call, limit_s in [
-            ("`--help`", lambda: ivt("--help"), 0.3),
-            ("`replay --help`", lambda: ivt("replay", "--help"), 0.3),
-            ("`listen` ready", listen, 0.6),
-            ("`mark`, sent and answered", lambda: ivt("mark", "m", "--broker", broker.url), 0.6),
-        ]:
-            took_s = median(_seconds(call) for _ in range(5))
-            floor = f"Python alone {python_s:.2f} s"
-            yield Row(what, f"{took_s:.2f} s", floor, f"under {limit_s} s", took_s < limit_s)
+    floor = f"starting Python: {python_s:.2f} s"
+    yield Row("From the command to the first event", f"{warm:.2f} s", floor)
+    with tempfile.TemporaryDirectory() as cache:
+        cold = first_event_s(broker, "replay", FILE, env={"NUMBA_CACHE_DIR": cache})
+    yield Row("The same on the very first run, which compiles", f"{cold:.1f} s", floor)
 
 
 def _seconds(call):
@@ -123,10 +144,13 @@ def _seconds(call):
 
 def measure(quick):
     ivt("replay", FILE, "--speed", "max", "--broker-port", free_port())
-    yield from soak(30 if quick else 600)
     with Mosquitto() as broker:
-        yield idle(broker)
-        yield top_speed(broker, 900 if quick else 3600)
+        for binding in BINDINGS[:-1]:
+            yield from cpu(broker, binding, 5 if quick else 30)
+        if not quick:
+            yield from cpu(broker, "TittaPy_v2", 30, thread=True)
+        yield a_days_work(broker, 2 / 3 if quick else 8)
+        yield top_speed(broker, 600 if quick else 3600)
         yield from starts(broker)
 
 

@@ -1,4 +1,4 @@
-"""Events through killed brokers, dead links and stalled subscribers; a whole lab on a broker."""
+"""A subscriber that has stalled, and a whole lab on one broker."""
 
 import json
 import tempfile
@@ -10,34 +10,13 @@ import numpy as np
 import psutil
 
 from benchmarks.report import Row, main
-from tests.support.chaos import through_dead_link, through_kills, through_restarts
-from tests.support.live import Embedded, Running, Tap, classified, essence, simulated_file
-from tests.support.programs import Mosquitto, find_program, wait_until
-
-
-def _whole(what, events, true):
-    met = essence(events) == true and [event["seq"] for event in events] == list(range(len(true)))
-    ours = f"{len(events):,} events, " + ("each once and in order" if met else "NOT the same")
-    return Row(what, ours, f"`classify`: {len(true):,}", "the same", met)
+from tools.support.live import Embedded, Running, Tap, classified, simulated_file
+from tools.support.programs import Mosquitto, find_program, wait_until
 
 
 def _subscriber(broker, *words):
     where = "-h", "127.0.0.1", "-p", broker.port, "-q", 1, "--nodelay"
     return Running(*where, *words, command=[find_program("mosquitto_sub")])
-
-
-def faults(name, kind, folder, quick):
-    kills, dead_s = (5, 10) if quick else (20, 30)
-    path = simulated_file(folder / "faults.tsv", 120, 300, seed=51)
-    true = classified(path)
-    with kind() as broker:
-        events, _ = through_kills(broker, path, kills, 120 / (2.2 * kills), seed=2)
-        yield _whole(f"{kills} broker kills, {name}", events, true)
-        for whose in ("service", "subscriber"):
-            events, _ = through_dead_link(broker, path, whose, dead_s, 120 / (dead_s + 8))
-            yield _whole(f"The {whose}'s link dead for {dead_s} s, {name}", events, true)
-        events = through_restarts(broker, path, 5, 10)
-        yield _whole(f"5 restarts of the subscriber, {name}", events, true)
 
 
 def stalled(name, kind, seconds):
@@ -79,7 +58,7 @@ def lab(folder, seconds, streams=8, subscribers=20):
             for _ in range(subscribers - 1)
         ]
         full = stack.enter_context(_subscriber(broker, "-t", "ivt/#", "-F", "%U %t %p"))
-        words = "replay", path, "--broker", broker.url, "--start-after", 3 * streams
+        words = "replay", path, "--broker", broker.url, "--start-after", 1.5 * streams
         runs = [stack.enter_context(Running(*words, "--stream", n)) for n in range(streams)]
         for run in runs:
             run.says("Publishing")
@@ -108,9 +87,8 @@ def lab(folder, seconds, streams=8, subscribers=20):
 def measure(quick):
     with tempfile.TemporaryDirectory() as folder:
         for name, kind in (("Mosquitto", Mosquitto), ("embedded broker", Embedded)):
-            yield from faults(name, kind, Path(folder), quick)
-            yield stalled(name, kind, 20 if quick else 300)
-        yield lab(Path(folder), 30 if quick else 60)
+            yield stalled(name, kind, 8 if quick else 120)
+        yield lab(Path(folder), 15 if quick else 60)
 
 
 if __name__ == "__main__":
