@@ -15,10 +15,13 @@ import paho.mqtt.subscribe
 import pytest
 
 from ivt_stream.client import BlockingClient, UserError
-from tests.support.live import Running, Tap
-from tests.support.programs import ROOT, free_port, wait_until
+from tools.support.live import Running, Tap
+from tools.support.programs import ROOT, free_port, wait_until
 
 PASSWORD, TOKEN = "it's a $ecret", "a-token-for-the-monitor"
+
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")

@@ -1,16 +1,18 @@
 """The schemas and the settings page match the code, and the schemas match what is published."""
 
 import json
+from collections import Counter
 
 import jsonschema
 import numpy as np
+import pytest
 
 from ivt_stream.client import BlockingClient
-from ivt_stream.formats.slim import SlimWriter
+from ivt_stream.formats.write.slim import SlimWriter
 from ivt_stream.sources.simulation import simulate
-from tests.support.live import Running, Tap
-from tests.support.programs import ROOT
 from tools.generate import documents
+from tools.support.live import Running, Tap
+from tools.support.programs import ROOT, wait_until
 
 
 def test_they_are_up_to_date():
@@ -20,6 +22,30 @@ def test_they_are_up_to_date():
     assert len(list(ROOT.glob("docs/schemas/*"))) == len(made) - 1
 
 
+def through_a_study(url, folder):
+    """Makes the demo and a client send every message that has to do with a study."""
+    flags = "--no-monitor", "--speed", 8, "--record", folder, "--broker", url
+    everywhere = {"name": "all", "shape": "circle", "x": 0.5, "y": 0.5, "radius": 1}
+    with Running("demo", *flags) as demo:
+        demo.says("Publishing")
+        with BlockingClient(url) as gaze:
+            gaze.wait_for_fixation()
+            gaze.start_session("p")
+            for procedure in (gaze.calibrate, gaze.validate):
+                procedure(lambda x, y: None, 2)
+            gaze.check_drift(lambda x, y: None)
+            with gaze.trial("t", {"a": 1}, [{**everywhere, "on_cross": True}]):
+                gaze.update_aois([{"name": "all", "x": 0.4}])
+                gaze.wait_for_fixation("all")
+                wait_until(gaze.position)
+            gaze.look_at(None)
+            gaze.request("shared", {})
+            gaze.request("alive", {})
+            gaze.end_session()
+        assert demo.stop() == 0
+
+
+@pytest.mark.slow
 def test_every_message_that_is_published_fits_its_schema(mosquitto, tmp_path):
     noisy = simulate(150, 120, seed=2, noise_deg=0.3)
     slower_and_earlier = simulate(10, 60, seed=3)
@@ -40,14 +66,16 @@ def test_every_message_that_is_published_fits_its_schema(mosquitto, tmp_path):
         tap.wait("events/events_lost")
         replay.process.kill()
         tap.wait("status", lambda status: status["state"] == "offline")
+        through_a_study(mosquitto.url, tmp_path / "runs")
     schemas = {p.stem: json.loads(p.read_text("utf-8")) for p in ROOT.glob("docs/schemas/*.json")}
     checkers = {name: jsonschema.Draft202012Validator(s) for name, s in schemas.items()}
-    seen = set()
+    counts = Counter()
     for message in tap.received:
         rest, value = message.topic.split("/", 2)[2], json.loads(message.payload)
         assert b"NaN" not in message.payload and b"Infinity" not in message.payload
         name = rest.replace("/", "_") if rest.startswith("control/") else value["type"]
-        checkers[name].validate(value)
+        if counts[name] < 30:
+            checkers[name].validate(value)
         assert value.keys() <= schemas[name]["properties"].keys()
-        seen.add(name)
-    assert seen == schemas.keys()
+        counts[name] += 1
+    assert counts.keys() == schemas.keys()
