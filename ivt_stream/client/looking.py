@@ -29,6 +29,7 @@ async def wait_for_fixation(
     deadline_s = called_s + (inf if timeout is None else timeout)
     change = stream.last_change
     question: Pending | None = None
+    missed_samples = False
     try:
         while True:
             connection.check_open()
@@ -43,6 +44,8 @@ async def wait_for_fixation(
             # A tracker that sends nothing must not pass for a participant who did not look.
             if looking and not sees and now_s >= deadline_s + GRACE_S:
                 raise StreamDown(f"the stream {stream.name!r} gets no samples from its source")
+            if view and view.state == "stalled" and now_s < deadline_s:
+                missed_samples = True
             must_ask = not (looking and question and now_s - question.made_s < _RENEW_S)
             if view and looking and area is not None:
                 check_area(stream, area)
@@ -50,6 +53,10 @@ async def wait_for_fixation(
                 found = _resting(looking, area)
                 if found or now_s >= deadline_s:
                     if view.sent_s(looking) > max(now_s - wire.LATE_S, called_s - _REUSE_S):
+                        if missed_samples and not found:
+                            raise StreamDown(
+                                f"the stream {stream.name!r} got no samples for a part of the wait"
+                            )
                         return found
                     must_ask = True
             if must_ask and (question is None or question.done()):

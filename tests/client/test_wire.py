@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from time import perf_counter
 
 import pytest
 from msgspec.structs import replace
@@ -149,6 +150,27 @@ async def test_a_source_without_samples_is_not_a_participant_who_did_not_look(
     puppet.say(RESTING), puppet.answer(question)
     with pytest.raises(StreamDown, match="no samples"):
         await waiting
+
+
+@pytest.mark.parametrize("then", [MOVING, RESTING], ids=["moving", "resting"])
+async def test_a_wait_that_missed_some_samples_never_says_that_nobody_looked(
+    puppet, client, monkeypatch, then
+):
+    clock_s = [perf_counter()]
+    monkeypatch.setattr(looking, "perf_counter", lambda: clock_s[0])
+    monkeypatch.setattr(wire, "LATE_S", 1000)
+    puppet.say(status("stalled"))
+    await until(lambda: client.status.state == "stalled")
+    waiting = asyncio.create_task(client.wait_for_fixation(timeout=0.5))
+    question = await puppet.asked("looking")
+    puppet.say(status()), puppet.say(then), puppet.answer(question)
+    await until(lambda: client.status.state == "streaming")
+    clock_s[0] += 0.5
+    if then is RESTING:
+        assert await waiting == RESTING.fixation
+    else:
+        with pytest.raises(StreamDown, match="no samples for a part of the wait"):
+            await waiting
 
 
 async def test_position_is_none_for_a_sample_that_was_held_up_anywhere(puppet, client, monkeypatch):
