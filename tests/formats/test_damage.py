@@ -13,10 +13,13 @@ import xlsxwriter
 from ivt_stream.config import Settings
 from ivt_stream.formats.read import layout, lines, text, workbook
 from ivt_stream.formats.read.reader import one_ahead, open_table
+from ivt_stream.items import Mark
 from ivt_stream.sources.simulation import simulate
+from tools.support import dialects
 from tools.support.tables import (
     command,
     pro_lab,
+    read_items,
     refuse,
     save,
     sdk,
@@ -185,6 +188,28 @@ def test_tables_pasted_below_each_other_or_shuffled_are_refused(tmp_path):
     assert "line 122" in refuse("classify", path)
     both = pl.concat([slim(MADE).with_columns(recording=pl.lit(name)) for name in "ab"])
     assert "sort the rows" in refuse("classify", save(both.sort("time_us"), path))
+
+
+def test_an_event_without_a_time_takes_that_of_the_row_beside_it(tmp_path):
+    def marks(path, **settings):
+        return [(m.text, m.time_us) for m in read_items(path, **settings) if isinstance(m, Mark)]
+
+    table = pl.concat([pro_lab(MADE, name) for name in ("first", "second")])
+    time = next(header for header in table.columns if header.startswith("Recording timestamp"))
+    emptied = table.with_columns(pl.when(pl.col("Event").is_null()).then(pl.col(time)).alias(time))
+    for name in ("first", "second"):
+        clean = marks(save(table, tmp_path / "a.tsv"), recording=name)
+        found = marks(save(emptied, tmp_path / "b.tsv"), recording=name)
+        assert [text for text, _ in found] == [text for text, _ in clean] and len(clean) >= 2
+        assert [us for _, us in found] == pytest.approx([us for _, us in clean], abs=1e6 / 120 + 1)
+
+
+def test_an_appended_message_without_a_time_is_refused(tmp_path):
+    header, *rows = dialects.titta(MADE).splitlines()
+    empty_cells = "\t" * len(header.split("\t"))
+    lines = [f"{header}\tmsg", *(f"{row}\t" for row in rows), f"{empty_cells}onset"]
+    (path := tmp_path / "a.tsv").write_text("\n".join(lines) + "\n")
+    assert f"line {len(lines)} has an event but no time" in refuse("classify", path)
 
 
 @pytest.mark.parametrize("word", ["Total", "SUM:", "Grand total", "Average"])

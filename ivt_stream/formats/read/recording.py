@@ -138,7 +138,7 @@ class Recording:
     def _blocks(self) -> Iterator[Block]:
         settings, setup, dialect = self.table.settings, self.setup, self._probe.dialect
         decoder = self._decoder(settings, self._gaze(settings))
-        messages = Messages(decoder.clock, dialect.messages_beside_samples)
+        messages = Messages(decoder.clock, dialect)
         late_marks = LateMarks(self._late_marks(decoder.clock))
         trials, beside = Trials(self._head.rows, setup.rate_hz), RunNotes(self.table.path)
         labels = RawFilterWatch(setup.rate_hz)
@@ -177,7 +177,7 @@ class Recording:
     def _late_marks(self, clock: Clock) -> Iterator[Mark]:
         dialect = self._probe.dialect
         if dialect.messages_last and (dialect.has_asides or "event" in self.table.columns):
-            messages = Messages(clock, dialect.messages_beside_samples)
+            messages = Messages(clock, dialect)
             for part in self._ahead(only_messages=True):
                 yield from (mark for _, mark in messages.marks(part.rows))
 

@@ -9,9 +9,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ivt_stream.errors import UserError
 from ivt_stream.formats import notes
 from ivt_stream.formats.read.cells import changes
 from ivt_stream.formats.read.clock import Clock
+from ivt_stream.formats.read.dialect import Dialect
 from ivt_stream.formats.read.run_notes import run_notes
 from ivt_stream.items import Mark, Note
 
@@ -40,8 +42,8 @@ def own_notes(rows: pl.DataFrame) -> Placed:
 class Messages:
     """Makes markers of the events in a recording's rows."""
 
-    def __init__(self, clock: Clock, beside_samples: bool) -> None:
-        self._clock, self._beside_samples = clock, beside_samples
+    def __init__(self, clock: Clock, dialect: Dialect) -> None:
+        self._clock, self._dialect = clock, dialect
         self._previous: str | None = None
 
     def marks(self, rows: pl.DataFrame) -> list[tuple[int, Mark]]:
@@ -52,16 +54,25 @@ class Messages:
         if texts.null_count() == len(rows):
             return []
         wanted = ~rows["is_sample"].to_numpy()
-        if self._beside_samples:
+        if self._dialect.messages_beside_samples:
             # A message that was filled down over the samples after it counts once.
             wanted |= np.r_[texts[0] != previous, changes(texts)[1:]]
-        events = _with_index(rows, wanted & _filled(texts) & _filled(rows["time"]))
+        events = _with_index(self._timed(rows), wanted & _filled(texts))
+        if (untimed := events["time"].is_null()).any():
+            raise UserError(f"line {events['line'].filter(untimed)[0]} has an event but no time")
         words = events.select(key for key in ("event", "event_value") if key in events).rows()
         times = self._clock.microseconds(events)
         return [
             (index, Mark(int(time_us), " ".join(filter(None, parts))))
             for index, time_us, parts in zip(events["index"], times, words, strict=True)
         ]
+
+    def _timed(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Where events stand among the samples, one without a time takes that of its neighbour."""
+        times = rows["time"].fill_nan(None)
+        if times.null_count() and not self._dialect.messages_last:
+            times = times.forward_fill().backward_fill()
+        return rows.with_columns(times)
 
 
 class LateMarks:

@@ -75,7 +75,7 @@ def _wanted(rows: pl.DataFrame, columns: Columns, dialect: Dialect, chunk: Chunk
         raise UserError(
             f"line {rows['line'][int(untimed.argmax())]} has a sample but no {header!r}"
         )
-    wanted = is_sample | (event & timed) | filled(["notes"])
+    wanted = is_sample | event | filled(["notes"])
     rows = rows.hstack([pl.Series("is_sample", is_sample)])
     return rows if wanted.all() else rows.filter(wanted)
 
