@@ -48,8 +48,10 @@ def _other_clock(time_us: float, now_us: int, in_run: bool) -> str | None:
         for unit, factor in (("microseconds", 1.0), *_UNITS):
             if abs(time_us * factor - unix_us()) < _DAY_US:
                 return f"looks like Unix time in {unit}"
+    # While the clock is still near 0, nearly any number would be that near once it is converted.
+    near_us = min(_NEAR_US, abs(now_us) / 2)
     for unit, factor in _UNITS:
-        if abs(time_us * factor - now_us) < _NEAR_US:
+        if abs(time_us * factor - now_us) < near_us:
             return f"looks like {unit}"
     if abs(time_us) < _FEW_US and time_us % 1:
         return "looks like seconds"

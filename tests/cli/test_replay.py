@@ -144,12 +144,14 @@ def test_mark_and_the_table_of_listen(embedded, short_file):
         replay.says("Publishing")
         command = [*replay.process.args[:3], "listen", *where, "--from-seq", "0"]
         with subprocess.Popen(command, stdout=terminal, stderr=subprocess.DEVNULL) as listen:
-            marked = ivt("mark", "trial \x1b[2J 1", "--time-us", 1_500_000, *where)
-            shown = b""
-            while b"marker" not in shown or b"fixation_end" not in shown or shown[-1:] != b"\n":
-                shown += os.read(ours, 4096)
-            listen.terminate()
-    assert (marked.returncode, marked.stdout) == (0, "1500000\n")
+            try:
+                marked = ivt("mark", "trial \x1b[2J 1", "--time-us", 1_500_000, *where)
+                assert (marked.returncode, marked.stdout) == (0, "1500000\n"), marked.stderr
+                shown = b""
+                while b"marker" not in shown or b"fixation_end" not in shown or shown[-1:] != b"\n":
+                    shown += os.read(ours, 4096)
+            finally:
+                listen.terminate()
     assert b"1.500 marker" in shown and rb"'trial \x1b[2J 1'" in shown and b" px" in shown
 
 

@@ -70,8 +70,11 @@ def test_a_killed_service_ends_it_with_an_error_and_its_file_is_whole(short_file
 def test_a_reader_that_leaves_and_a_full_disk_give_no_traceback(lab):
     command = [*IVT, "listen", "--from-seq", "0", "--also", "gaze", "--broker", lab.url]
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as run:
-        run.stdout.close()
-        assert b"Traceback" not in run.stderr.read() and run.wait() == 0
+        try:
+            run.stdout.close()
+            assert b"Traceback" not in run.stderr.read() and run.wait() == 0
+        finally:
+            run.kill()
     if (full := Path("/dev/full")).exists():
         with full.open("wb") as file:
             done = subprocess.run(command, cwd=ROOT, stdout=file, stderr=subprocess.PIPE)
