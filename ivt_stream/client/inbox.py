@@ -19,14 +19,13 @@ MAX_UNREAD_STATE, MAX_UNREAD_EVENTS = 10_000, 1_000_000
 class Inbox:
     def __init__(self) -> None:
         self._messages: deque[tuple[Message, float]] = deque(maxlen=MAX_UNREAD_EVENTS)
-        self.dropped_states = self.dropped_events = 0
+        self.dropped_events = 0
 
     def __len__(self) -> int:
         return len(self._messages)
 
     def put(self, message: Message, sent_s: float) -> None:
         if len(self._messages) >= MAX_UNREAD_STATE and not isinstance(message, Event):
-            self.dropped_states += 1
             return
         if len(self._messages) == MAX_UNREAD_EVENTS:
             if not self.dropped_events:

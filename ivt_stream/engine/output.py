@@ -53,13 +53,6 @@ class Events:
         rows = _LAYOUT.iter_unpack(self.finals.tobytes())
         return [_end(_as_row(row), self._screen) for row in rows]
 
-    def without_starts(self) -> "Events":
-        """The same without starts and retracts, whose messages are then never made."""
-        records = np.frombuffer(self._data, OUTPUT)
-        kind = records["kind"]
-        is_kept = (kind != _START) & (kind != _RETRACT) & (kind != _BLINK_START)
-        return Events(records.take(np.flatnonzero(is_kept)).tobytes(), self._screen)
-
     def blinks(self) -> list[events.BlinkEnd]:
         rows = _LAYOUT.iter_unpack(self._of_kind(_BLINK_END).tobytes())
         return [_blink(_as_row(row)) for row in rows]
