@@ -123,7 +123,7 @@ class Controls:
             case EndSession():
                 return await self._ask(command, _SESSION_TIMEOUT_S)
             case StartProcedure():
-                self.display(command.stream).start(command.kind, command.points)
+                await self.display(command.stream).start(command.kind, command.points)
             case Decide():
                 self.display(command.stream).decide(command.step, command.redo)
             case StopProcedure():

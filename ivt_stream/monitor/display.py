@@ -72,7 +72,9 @@ class Display:
             "procedure": procedure and procedure.summary(),
         }
 
-    def start(self, kind: Kind, points: int) -> None:
+    async def start(self, kind: Kind, points: int) -> None:
+        if self._procedure and self._procedure.is_decided:
+            await self._procedure.ended()
         if problem := self._problem():
             raise UserError(problem)
         if self._procedure and self._procedure.going_on:

@@ -35,6 +35,11 @@ class Procedure:
     def going_on(self) -> bool:
         return not self._task.done()
 
+    @property
+    def is_decided(self) -> bool:
+        """The page shows it as over, though its client may still be closing."""
+        return self._phase in ("accepted", "stopped")
+
     def target(self) -> dict[str, Any] | None:
         if self._phase != "targets" or self._place is None:
             return None
