@@ -49,6 +49,7 @@ async def serve(
         finally:
             try:
                 await broker.hand_over()
+                await broker.stop_accepting()
             finally:
                 # On Windows, a loop fails if a socket that it still watches is closed.
                 broker.stop_serving()

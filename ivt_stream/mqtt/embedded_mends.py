@@ -240,6 +240,12 @@ class MendedBroker(Broker):
                 before, moved_s = owed, self._loop.time()
             await asyncio.sleep(0.01)
 
+    async def stop_accepting(self) -> None:
+        """asyncio sets a connection up in two turns, and leaks it if the server closes then."""
+        self._loop.remove_reader(self._listener.fileno())
+        for _ in range(2):
+            await asyncio.sleep(0)
+
     def stop_serving(self) -> None:
         self._server.close()
         for connection in self._connections:

@@ -12,7 +12,7 @@ import pytest
 from amqtt.broker import Broker
 
 from ivt_stream.errors import UserError
-from ivt_stream.loop import cancel
+from ivt_stream.loop import cancel, within
 from ivt_stream.mqtt import embedded, embedded_mends, packets
 from tools.support.live import Running, Tap, classified
 from tools.support.programs import free_port
@@ -314,3 +314,17 @@ def test_a_slow_subscriber_gets_the_end_of_a_run_before_the_broker_goes(short_fi
             tap.client.on_message = lambda *given: tap.received.append(given[2]) or time.sleep(0.01)
             assert replay.wait() == 0
     assert len(tap.received) == len(classified(short_file))
+
+
+@pytest.mark.parametrize("turns", range(5))
+async def test_a_client_that_connects_just_as_it_ends_is_not_left_hanging(turns):
+    port, ready = free_port(), asyncio.Future()
+    broker = asyncio.create_task(embedded.serve("127.0.0.1", port, None, None, ready.set_result))
+    await ready
+    with socket.create_connection(("127.0.0.1", port)) as late:
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        await cancel(broker)
+        late.setblocking(False)
+        with suppress(ConnectionResetError):
+            assert await within(10, asyncio.get_running_loop().sock_recv(late, 1)) == b""
