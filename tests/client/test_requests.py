@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ivt_stream.client import BlockingClient
-from tools.support.live import Running, Tap, classified, essence, finals
+from tools.support.live import FINAL_TYPES, Running, Tap, classified, essence, finals
 from tools.support.programs import ivt, wait_until
 
 pytestmark = pytest.mark.slow
@@ -59,15 +59,19 @@ def test_bad_stale_and_flooding_requests_do_not_disturb_the_stream(mosquitto, sh
     ]
     for topic in ("ivt/other/x", "ivt/main/status", "ivt/main/control/marker", "ivt/main/a/#"):
         bad.append(("resend", {"from_seq": 0, "reply_topic": topic}))
-    heard = "ivt/+/events/#", "ivt/+/status", "ivt/+/reply"
-    with Tap(broker.port, *heard) as tap, Tap(broker.port, "none") as sender:
+    # Mosquitto drops messages for a subscriber that falls behind, so `tap` is spared the flood.
+    with (
+        Tap(broker.port, "ivt/+/status", *(f"ivt/+/events/{kind}" for kind in FINAL_TYPES)) as tap,
+        Tap(broker.port, "ivt/+/events/marker", "ivt/+/reply") as flooded,
+        Tap(broker.port, "none") as sender,
+    ):
         sender.send("control/marker", {"text": "stale"}, retain=True).wait_for_publish()
         with Running("replay", short_file, "--loop", "--broker", broker.url) as replay:
             tap.wait("events/+")
             for name, payload in bad:
                 sender.send(f"control/{name}", payload)
-            wait_until(lambda: len(tap.on("reply")) == len(bad))
-            assert all(not reply["accepted"] and reply["error"] for reply in tap.on("reply"))
+            wait_until(lambda: len(flooded.on("reply")) == len(bad))
+            assert all(not reply["accepted"] and reply["error"] for reply in flooded.on("reply"))
             assert tap.wait("status", lambda s: s["counters"]["control_refused"] == len(bad) + 1)
             while tap.on("status")[-1]["counters"]["control_refused"] == len(bad) + 1:
                 for _ in range(500):
@@ -75,7 +79,7 @@ def test_bad_stale_and_flooding_requests_do_not_disturb_the_stream(mosquitto, sh
                 sent.wait_for_publish()
             assert replay.stop() == 0
             tap.finished()
-    assert {marker["text"] for marker in tap.on("events/marker")} == {"flood"}
+    assert {marker["text"] for marker in flooded.on("events/marker")} == {"flood"}
     whole = finals(classified(short_file))
     published = finals(tap.on("events/+"))[:-4][: len(whole) - 4]
     assert published == whole[: len(published)]
